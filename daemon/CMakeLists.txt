@@ -1,0 +1,1 @@
+ringside_add_subfolders()

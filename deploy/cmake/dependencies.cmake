@@ -1,0 +1,36 @@
+# The libraries of the daemon. Static archives keep the install movable to hosts without them.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# Defines ringside::<name> from the static archives that the pkg-config modules need.
+function(ringside_static_dependency name)
+  pkg_check_modules(${name} REQUIRED ${ARGN})
+  set(libraries ${${name}_STATIC_LIBRARIES} ${${name}_EXTRA_LIBRARIES})
+  list(REMOVE_DUPLICATES libraries)
+  set(archives)
+  set(system)
+  foreach(library IN LISTS libraries)
+    if(library MATCHES "^(c|m|dl|rt|pthread|atomic|ssl|crypto)$")
+      list(APPEND system ${library})
+    else()
+      find_library(${library}_ARCHIVE lib${library}.a HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
+      list(APPEND archives ${${library}_ARCHIVE})
+    endif()
+  endforeach()
+  add_library(ringside::${name} INTERFACE IMPORTED)
+  target_include_directories(ringside::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+  target_link_libraries(ringside::${name} INTERFACE
+                        "-Wl,--start-group;${archives};-Wl,--end-group" ${system} Threads::Threads)
+endfunction()
+
+ringside_static_dependency(absl absl_statusor absl_flat_hash_map absl_flat_hash_set absl_btree
+                           absl_strings absl_str_format absl_time absl_synchronization
+                           absl_random_random)
+ringside_static_dependency(protobuf protobuf zlib)
+ringside_static_dependency(re2 re2)
+ringside_static_dependency(zlib zlib)
+set(grpc_EXTRA_LIBRARIES grpc++_reflection upb address_sorting)
+ringside_static_dependency(grpc grpc++ grpc protobuf re2 libcares zlib openssl)

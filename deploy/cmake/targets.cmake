@@ -1,0 +1,34 @@
+# One folder, one target.
+
+# Builds the .cc files of the current folder as ringside_<name>, linked to the given targets.
+function(ringside_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(ringside_${name} STATIC ${sources})
+  target_include_directories(ringside_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(ringside_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Builds the *_test.cc files of the current folder as one program, linked to the given targets.
+function(ringside_unit_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+  add_executable(${name}_test ${sources})
+  set_target_properties(${name}_test PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${name}_test PRIVATE
+                             RINGSIDE_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+  # Optimising test bodies triples their compile time and gains nothing.
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+# Adds each subfolder that has a CMakeLists.txt.
+function(ringside_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

@@ -1,0 +1,34 @@
+# Messages and services are separate targets, so that only the code that talks gRPC compiles it.
+
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.proto)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+foreach(proto IN LISTS protos)
+  string(REGEX REPLACE "\\.proto$" "" stem ${generated}/${proto})
+  set(outputs ${stem}.pb.cc ${stem}.pb.h)
+  set(generators --cpp_out=${generated})
+  list(APPEND message_sources ${stem}.pb.cc)
+  file(STRINGS ${proto} services REGEX "^service ")
+  if(services)
+    list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+    list(APPEND generators --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
+    list(APPEND service_sources ${stem}.grpc.pb.cc)
+  endif()
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${generators} ${proto}
+    DEPENDS ${proto})
+endforeach()
+
+add_library(ringside_proto STATIC ${message_sources})
+target_include_directories(ringside_proto SYSTEM PUBLIC ${generated})
+target_link_libraries(ringside_proto PUBLIC ringside::protobuf)
+
+if(service_sources)
+  add_library(ringside_services STATIC ${service_sources})
+  target_compile_options(ringside_services PRIVATE -O1)
+  target_link_libraries(ringside_services PUBLIC ringside_proto ringside::grpc)
+endif()
+
+install(DIRECTORY ringside DESTINATION ${CMAKE_INSTALL_DATADIR}/ringside/proto)

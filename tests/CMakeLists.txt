@@ -1,0 +1,3 @@
+find_package(GTest REQUIRED)
+
+ringside_add_subfolders()
