@@ -1,0 +1,1 @@
+ringside_library(model ringside_proto ringside::absl)

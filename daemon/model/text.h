@@ -1,0 +1,15 @@
+// Text on its way into the model.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ringside::model {
+
+// Replaces each invalid sequence with U+FFFD.
+std::string RepairUtf8(std::string_view bytes);
+
+// 128 bits in hexadecimal, the same on every host and in every release.
+std::string HashOf(std::string_view content);
+
+}  // namespace ringside::model
