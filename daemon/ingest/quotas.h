@@ -1,0 +1,17 @@
+// What one user's producers may take of the daemon, all together.
+#pragma once
+
+#include <cstdint>
+
+namespace ringside::ingest {
+
+struct Quotas {
+  // Live processes, and connections that have not yet said who they are.
+  uint64_t connections = 2048;
+  // Shared memory that the daemon reads, and so may cause to be allocated.
+  uint64_t mapped_bytes = uint64_t{8} << 30;
+  // Names of live processes. Those past it are counted in one overflow row.
+  uint64_t names = 2'000'000;
+};
+
+}  // namespace ringside::ingest

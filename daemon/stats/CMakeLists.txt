@@ -1,0 +1,1 @@
+ringside_library(stats ringside_model)

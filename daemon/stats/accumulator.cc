@@ -1,0 +1,102 @@
+#include "daemon/stats/accumulator.h"
+
+#include <span>
+#include <utility>
+
+namespace ringside::stats {
+namespace {
+
+// Short enough that rounding stays negligible, even if a block's center is far from its values.
+constexpr uint32_t kBlockSize = 4096;
+// The window's counters are emptied long before they could wrap.
+constexpr uint64_t kValuesPerWindow = uint64_t{1} << 31;
+constexpr size_t kOutsideCapacity = 32;
+// The window's width in buckets: what the first values may use, and what more values earn.
+constexpr int32_t kFreeWidth = 64;
+constexpr int32_t kMostWidth = 64 * 48;
+
+}  // namespace
+
+void Accumulator::StartBlock(double value) {
+  block_room_ = 0;
+  FoldBlock();
+  if (before_.count % kValuesPerWindow == 0) FoldWindow();
+  center_ = before_.count == 0 ? value : before_.mean;
+  block_size_ = kBlockSize;
+  block_room_ = kBlockSize - 1;
+}
+
+void Accumulator::FoldBlock() {
+  const uint32_t count = block_size_ - block_room_;
+  if (count == 0) return;
+  const double offset = block_sum_ / count;
+  before_.Merge({.count = count,
+                 .min = min_,
+                 .max = max_,
+                 .mean = center_ + offset,
+                 .m2 = std::max(block_squares_ - (block_sum_ * offset), 0.0)});
+  block_sum_ = block_squares_ = 0;
+}
+
+void Accumulator::AddOutside(int32_t index) {
+  if (outside_.size() == outside_.capacity()) {
+    outside_.reserve(outside_.empty() ? 4 : kOutsideCapacity);
+  }
+  outside_.push_back(index);
+  if (outside_.size() == kOutsideCapacity) FoldOutside();
+}
+
+// Widens the window towards the values that missed it, as far as their number justifies. The rest
+// go to the sparse histogram.
+void Accumulator::FoldOutside() {
+  std::ranges::sort(outside_);
+  const auto width = static_cast<int32_t>(std::min<uint64_t>(kFreeWidth + count(), kMostWidth));
+  const bool is_first = window_size_ == 0;
+  int32_t start = is_first ? outside_[outside_.size() / 2] : window_start_;
+  int32_t end = start + static_cast<int32_t>(std::max(window_size_, 1U));
+  const int32_t reach = (width - (end - start)) / 2;
+  const auto [lowest, highest] = std::pair(start - reach, end + reach);
+  for (const int32_t index : outside_) {
+    if (index < lowest || index >= highest) continue;
+    start = std::min(start, index);
+    end = std::max(end, index + 1);
+  }
+
+  const auto size = static_cast<uint32_t>(end - start);
+  if (size != window_size_) {
+    auto wider = std::make_unique<uint32_t[]>(size);  // NOLINT(*-avoid-c-arrays)
+    if (!is_first) std::copy_n(window_.get(), window_size_, &wider[window_start_ - start]);
+    window_ = std::move(wider);
+    window_start_ = start;
+    window_size_ = size;
+  }
+  for (const int32_t index : outside_) {
+    if (index >= start && index < end) {
+      ++window_[index - start];
+    } else {
+      before_.histogram.Add(index);
+    }
+  }
+  outside_.clear();
+}
+
+void Accumulator::FoldWindow() {
+  model::Histogram dense;
+  for (uint32_t slot = 0; slot < window_size_; ++slot) {
+    if (window_[slot] == 0) continue;
+    dense.Add(window_start_ + static_cast<int32_t>(slot), std::exchange(window_[slot], 0));
+  }
+  before_.histogram.Merge(dense);
+}
+
+model::Distribution Accumulator::Take() {
+  FoldBlock();
+  std::ranges::sort(outside_);
+  for (const int32_t index : outside_) before_.histogram.Add(index);
+  FoldWindow();
+  model::Distribution taken = std::move(before_);
+  *this = Accumulator();
+  return taken;
+}
+
+}  // namespace ringside::stats

@@ -1,0 +1,32 @@
+#include "daemon/stats/source_stats.h"
+
+#include <limits>
+
+namespace ringside::stats {
+
+SourceStats::SourceStats(const model::Source& source) : source_(source) {
+  // One line for each kind: reducers_.push_back(MakeKindReducer());
+}
+
+void SourceStats::Add(const model::EventBatch& batch) {
+  for (const auto& reducer : reducers_) reducer->Add(source_, batch);
+}
+
+void SourceStats::EndPass(int64_t complete_until_ns) {
+  for (const auto& reducer : reducers_) reducer->EndPass(source_, complete_until_ns);
+}
+
+model::Update SourceStats::Flush(int64_t time_ns) { return Collect(time_ns, /*ended=*/false); }
+
+model::Update SourceStats::Finish(int64_t time_ns) {
+  EndPass(std::numeric_limits<int64_t>::max());
+  return Collect(time_ns, /*ended=*/true);
+}
+
+model::Update SourceStats::Collect(int64_t time_ns, bool ended) {
+  model::Update update{.scope = source_.process.scope, .time_ns = time_ns};
+  for (const auto& reducer : reducers_) reducer->Flush(source_, update, ended);
+  return update;
+}
+
+}  // namespace ringside::stats
