@@ -22,6 +22,8 @@ foreach(proto IN LISTS protos)
 endforeach()
 
 add_library(ringside_proto STATIC ${message_sources})
+# Each generated file defines the same static names.
+set_target_properties(ringside_proto PROPERTIES UNITY_BUILD OFF)
 target_include_directories(ringside_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(ringside_proto PUBLIC ringside::protobuf)
 

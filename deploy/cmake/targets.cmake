@@ -7,6 +7,10 @@ function(ringside_library name)
   add_library(ringside_${name} STATIC ${sources})
   target_include_directories(ringside_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(ringside_${name} PUBLIC ${ARGN})
+  add_dependencies(ringside_${name} include_order)
+  if(RINGSIDE_SANITIZE STREQUAL "address")
+    target_compile_options(ringside_${name} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
 endfunction()
 
 # Builds the *_test.cc files of the current folder as one program, linked to the given targets.
@@ -22,6 +26,29 @@ function(ringside_unit_test name)
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+# ringside_fuzzer(NAME RUNS n LINK targets...) builds NAME_fuzzer.cc. With the address sanitizer it
+# is a libFuzzer program, and the test fuzz_NAME runs it on n seeded inputs. Other builds only
+# compile it, on request.
+function(ringside_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 fuzzer "" RUNS LINK)
+  if(RINGSIDE_SANITIZE STREQUAL "address")
+    add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+    set_target_properties(${name}_fuzzer PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+    target_compile_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    add_test(NAME fuzz_${name} COMMAND ${name}_fuzzer -seed=1 -runs=${fuzzer_RUNS} -verbosity=0)
+    if(NOT TARGET fuzzers)
+      add_custom_target(fuzzers)
+    endif()
+    add_dependencies(fuzzers ${name}_fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT EXCLUDE_FROM_ALL ${name}_fuzzer.cc)
+  endif()
+  target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_fuzzer PRIVATE ${fuzzer_LINK})
 endfunction()
 
 # Adds each subfolder that has a CMakeLists.txt.

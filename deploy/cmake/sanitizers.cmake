@@ -1,0 +1,16 @@
+# RINGSIDE_SANITIZE. Every finding ends the process, so that no test can pass over one.
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "RINGSIDE_SANITIZE needs clang: set CC=clang-19 and CXX=clang++-19")
+elseif(RINGSIDE_SANITIZE STREQUAL "address")
+  set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
+elseif(RINGSIDE_SANITIZE STREQUAL "thread")
+  set(sanitize -fsanitize=thread)
+else()
+  message(FATAL_ERROR "RINGSIDE_SANITIZE is address or thread, not '${RINGSIDE_SANITIZE}'")
+endif()
+
+set(CMAKE_C_FLAGS_RELEASE "-O1 -DNDEBUG -gline-tables-only -fno-omit-frame-pointer")
+set(CMAKE_CXX_FLAGS_RELEASE ${CMAKE_C_FLAGS_RELEASE})
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
+add_link_options(${sanitize})
