@@ -1,0 +1,1 @@
+ringside_library(recorder ringside_model)

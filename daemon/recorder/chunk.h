@@ -1,0 +1,151 @@
+// A stretch of one process's events: the unit that the recorder keeps, shares and forgets.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/model/events.h"
+
+namespace ringside::recorder {
+
+inline constexpr int64_t kBeforeAll = std::numeric_limits<int64_t>::min();
+
+struct Span {
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+  int64_t tid = 0;
+  model::NameId name = 0;
+  // It need not nest with the other spans of its thread.
+  bool detached = false;
+
+  int64_t end_ns() const { return start_ns + duration_ns; }
+};
+
+class Chunk {
+ public:
+  // 96 KiB of spans, which malloc recycles rather than maps afresh.
+  static constexpr size_t kFullEvents = 8192;
+
+  // Spares a busy process the growing.
+  void Reserve() { packed_.reserve(kFullEvents); }
+
+  // Calls `on_span` for each, so that others can share this pass over the hot data.
+  template <typename OnSpan>
+  void AddSpans(int64_t tid, std::span<const model::SpanEvent> spans, OnSpan on_span);
+  void Add(const Span& span);
+  void Add(const model::ValueEvent& value);
+  void Add(const model::StepEvent& step);
+  void Add(const model::GpuEvent& work);
+  void Add(const model::DagRunEvent& run);
+  void NameThread(int64_t tid, const std::string& name);
+
+  // Visits the spans that end at or after `since_ns`, of one thread if `tid` is given. Returns how
+  // many it looked at.
+  template <typename Visit>
+  size_t ForEachSpan(int64_t since_ns, const int64_t* tid, Visit visit) const;
+
+  const std::vector<model::ValueEvent>& values() const { return values_; }
+  const std::vector<model::StepEvent>& steps() const { return steps_; }
+  const std::vector<model::GpuEvent>& gpu() const { return gpu_; }
+  const std::vector<model::DagRunEvent>& dag_runs() const { return dag_runs_; }
+  const std::map<int64_t, std::string>& thread_names() const { return thread_names_; }
+
+  size_t events() const { return events_; }
+  size_t bytes() const;
+  // When the latest event ended.
+  int64_t last_ns() const { return last_ns_; }
+
+ private:
+  // Half of a SpanEvent, since the time to keep a span is the time to write it to cold memory.
+  struct PackedSpan {
+    static constexpr uint32_t kDetached = uint32_t{1} << 31;
+
+    // Leaves the fields as they are, so that growing a vector does not write them twice.
+    PackedSpan() {}  // NOLINT(modernize-use-equals-default)
+
+    uint32_t end_offset_ns;
+    uint32_t duration_ns;
+    uint32_t name_and_detached;
+  };
+
+  // The packed spans from `begin` to `end`, which one thread recorded.
+  struct Run {
+    int64_t tid;
+    int64_t base_ns;
+    int64_t last_ns;
+    uint32_t begin;
+    uint32_t end;
+  };
+
+  void Count(size_t events, int64_t end_ns);
+
+  std::vector<PackedSpan> packed_;
+  std::vector<Run> runs_;
+  // Those that do not fit a PackedSpan.
+  std::vector<Span> wide_;
+  std::vector<model::ValueEvent> values_;
+  std::vector<model::StepEvent> steps_;
+  std::vector<model::GpuEvent> gpu_;
+  std::vector<model::DagRunEvent> dag_runs_;
+  std::map<int64_t, std::string> thread_names_;
+  size_t events_ = 0;
+  size_t indirect_bytes_ = 0;
+  int64_t last_ns_ = kBeforeAll;
+};
+
+template <typename OnSpan>
+void Chunk::AddSpans(int64_t tid, std::span<const model::SpanEvent> spans, OnSpan on_span) {
+  const int64_t base_ns = spans.front().start_ns + spans.front().duration_ns;
+  const size_t begin = packed_.size();
+  packed_.resize(begin + spans.size());
+  PackedSpan* next = &packed_[begin];
+  uint64_t last_offset_ns = 0;
+  for (const model::SpanEvent& span : spans) {
+    const auto duration_ns = static_cast<uint64_t>(span.duration_ns);
+    const uint64_t offset_ns = static_cast<uint64_t>(span.start_ns) + duration_ns - base_ns;
+    if (((offset_ns | duration_ns) >> 32) == 0) [[likely]] {
+      next->end_offset_ns = static_cast<uint32_t>(offset_ns);
+      next->duration_ns = static_cast<uint32_t>(duration_ns);
+      // No real depth has the top bit.
+      next->name_and_detached = span.name | (span.depth & PackedSpan::kDetached);
+      ++next;
+      last_offset_ns = std::max(last_offset_ns, offset_ns);
+    } else {
+      Add(Span{span.start_ns, span.duration_ns, tid, span.name,
+               span.depth == model::SpanEvent::kDetached});
+    }
+    on_span(span);
+  }
+  packed_.resize(next - packed_.data());
+  runs_.push_back({tid, base_ns, base_ns + static_cast<int64_t>(last_offset_ns),
+                   static_cast<uint32_t>(begin), static_cast<uint32_t>(packed_.size())});
+  Count(packed_.size() - begin, runs_.back().last_ns);
+}
+
+template <typename Visit>
+size_t Chunk::ForEachSpan(int64_t since_ns, const int64_t* tid, Visit visit) const {
+  size_t work = runs_.size() + wide_.size();
+  for (const Run& run : runs_) {
+    if (run.last_ns < since_ns || (tid != nullptr && run.tid != *tid)) continue;
+    work += run.end - run.begin;
+    for (uint32_t i = run.begin; i < run.end; ++i) {
+      const PackedSpan& span = packed_[i];
+      const int64_t end_ns = run.base_ns + span.end_offset_ns;
+      if (end_ns < since_ns) continue;
+      visit(Span{end_ns - span.duration_ns, span.duration_ns, run.tid,
+                 span.name_and_detached & ~PackedSpan::kDetached,
+                 (span.name_and_detached & PackedSpan::kDetached) != 0});
+    }
+  }
+  for (const Span& span : wide_) {
+    if (span.end_ns() >= since_ns && (tid == nullptr || span.tid == *tid)) visit(span);
+  }
+  return work;
+}
+
+}  // namespace ringside::recorder

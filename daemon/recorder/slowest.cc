@@ -1,0 +1,110 @@
+#include "daemon/recorder/slowest.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace ringside::recorder {
+namespace {
+
+// Stands for children that were not searched for, yet or at all.
+const std::shared_ptr<const Children>& UnknownChildren() {
+  static const auto* const kUnknown =
+      new std::shared_ptr<const Children>(new Children{.complete = false});
+  return *kUnknown;
+}
+
+// A parent is no shorter than its children, so what is left still forms a tree.
+void KeepLongest(size_t count, Children& children) {
+  if (children.spans.size() <= count) return;
+  std::ranges::nth_element(children.spans, children.spans.begin() + static_cast<ptrdiff_t>(count),
+                           std::greater(), &Span::duration_ns);
+  children.omitted += children.spans.size() - count;
+  children.spans.resize(count);
+}
+
+}  // namespace
+
+void Slowest::SetNameCount(size_t count) {
+  floors_.resize(count, -1);
+  podiums_.resize(count);
+}
+
+void Slowest::Offer(const Span& span, bool may_have_children) {
+  if (podiums_[span.name] == nullptr) podiums_[span.name] = std::make_unique<Podium>();
+  Podium& podium = *podiums_[span.name];
+  if (podium.size < kPerName) ++podium.size;
+  size_t place = podium.size - 1;
+  if (const auto& ousted = podium.instances[place].children) children_ -= ousted->spans.size();
+  for (; place > 0 && podium.instances[place - 1].span.duration_ns < span.duration_ns; --place) {
+    podium.instances[place] = std::move(podium.instances[place - 1]);
+  }
+  podium.instances[place] = {span, may_have_children ? UnknownChildren() : nullptr};
+  if (podium.size == kPerName) floors_[span.name] = podium.instances.back().span.duration_ns;
+  if (may_have_children && !std::exchange(podium.awaits_children, true)) {
+    awaiting_children_.push_back(&podium);
+  }
+  changed_ = true;
+}
+
+void Slowest::AdoptChildren(const std::deque<std::shared_ptr<Chunk>>& chunks,
+                            int64_t forgotten_until_ns, size_t new_events) {
+  search_credit_ =
+      std::min(kMaxSearchCredit, search_credit_ + static_cast<int64_t>(new_events / 4));
+  // Parents come after their children, and say the most.
+  for (Podium* podium : std::views::reverse(awaiting_children_)) {
+    podium->awaits_children = false;
+    for (Instance& instance : podium->instances) {
+      if (instance.children == UnknownChildren() && search_credit_ > 0) {
+        instance.children = FindChildren(instance.span, chunks, forgotten_until_ns);
+      }
+    }
+  }
+  awaiting_children_.clear();
+}
+
+std::shared_ptr<const Children> Slowest::FindChildren(
+    const Span& parent, const std::deque<std::shared_ptr<Chunk>>& chunks,
+    int64_t forgotten_until_ns) {
+  Children children{.complete = parent.start_ns > forgotten_until_ns};
+  const auto consider = [&](const Span& span) {
+    if (span.detached || span.start_ns < parent.start_ns || span.end_ns() > parent.end_ns()) return;
+    if (span.name == parent.name && span.duration_ns == parent.duration_ns) return;
+    children.spans.push_back(span);
+    if (children.spans.size() == 8 * kChildrenPerInstance) {
+      KeepLongest(kChildrenPerInstance, children);
+    }
+  };
+  for (const auto& chunk : chunks) {
+    --search_credit_;
+    if (chunk->last_ns() < parent.start_ns) continue;
+    search_credit_ -=
+        static_cast<int64_t>(chunk->ForEachSpan(parent.start_ns, &parent.tid, consider));
+  }
+  if (children.spans.empty() && children.complete) return nullptr;
+
+  KeepLongest(std::min(kChildrenPerInstance, kChildrenPerProcess - children_), children);
+  std::ranges::sort(children.spans, {},
+                    [](const Span& span) { return std::pair(span.start_ns, -span.duration_ns); });
+  children.spans.shrink_to_fit();
+  children_ += children.spans.size();
+  return std::make_shared<const Children>(std::move(children));
+}
+
+std::vector<Instance> Slowest::Instances() const {
+  std::vector<Instance> instances;
+  for (const auto& podium : podiums_) {
+    if (podium == nullptr) continue;
+    instances.insert(instances.end(), podium->instances.begin(),
+                     podium->instances.begin() + podium->size);
+  }
+  return instances;
+}
+
+void Slowest::Clear() {
+  const size_t names = floors_.size();
+  *this = {};
+  SetNameCount(names);
+}
+
+}  // namespace ringside::recorder
