@@ -1,0 +1,78 @@
+// ringside.v1.Query: finds the caller, drains, calls the view and pages its answer.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <functional>
+#include <semaphore>
+
+#include "daemon/analysis/context.h"
+#include "daemon/api/pager.h"
+#include "daemon/api/server.h"
+#include "ringside/v1/query.grpc.pb.h"
+
+namespace ringside::api {
+
+grpc::Status ToGrpc(const absl::Status& status);
+
+// What all instances of the service have in common.
+struct Shared {
+  Backend backend;
+  int64_t started_ns = 0;
+  std::string tcp_address;
+  Pager pager;
+};
+
+class QueryService final : public v1::Query::Service {
+ public:
+  QueryService(Shared& shared, Identify identify);
+
+  grpc::Status Runs(grpc::ServerContext* call, const v1::RunsRequest* request,
+                    v1::RunsResponse* response) override;
+  grpc::Status Processes(grpc::ServerContext* call, const v1::ProcessesRequest* request,
+                         v1::ProcessesResponse* response) override;
+  grpc::Status Usage(grpc::ServerContext* call, const v1::UsageRequest* request,
+                     v1::UsageResponse* response) override;
+  grpc::Status Spans(grpc::ServerContext* call, const v1::SpansRequest* request,
+                     v1::SpansResponse* response) override;
+  grpc::Status Values(grpc::ServerContext* call, const v1::ValuesRequest* request,
+                      v1::ValuesResponse* response) override;
+  grpc::Status Steps(grpc::ServerContext* call, const v1::StepsRequest* request,
+                     v1::StepsResponse* response) override;
+  grpc::Status Dags(grpc::ServerContext* call, const v1::DagsRequest* request,
+                    v1::DagsResponse* response) override;
+  grpc::Status Status(grpc::ServerContext* call, const v1::StatusRequest* request,
+                      v1::StatusResponse* response) override;
+  grpc::Status Doctor(grpc::ServerContext* call, const v1::DoctorRequest* request,
+                      v1::DoctorResponse* response) override;
+  grpc::Status Findings(grpc::ServerContext* call, const v1::FindingsRequest* request,
+                        v1::FindingsResponse* response) override;
+
+ private:
+  using View = std::function<absl::Status(const analysis::Context&)>;
+
+  // The whole of a method whose answer is a view: `view(context, request, response)`.
+  template <typename Request, typename Response, typename Function>
+  grpc::Status Answer(grpc::ServerContext* call, const Request* request, Response* response,
+                      Function view) {
+    return ToGrpc(Serve(*call, request->selection(), *response, [&](const auto& context) {
+      return view(context, *request, *response);
+    }));
+  }
+
+  absl::Status Serve(const grpc::ServerContext& call, const v1::Selection& selection,
+                     google::protobuf::Message& response, const View& view);
+
+  // Brings all that was recorded so far into the store and the recorder.
+  absl::Status Drain() const;
+
+  Shared& shared_;
+  const Backend& backend_;
+  // Every method begins with this.
+  const Identify identify_;
+  // Bounds the memory that one user's queries take.
+  std::counting_semaphore<> turns_{4};
+};
+
+}  // namespace ringside::api
