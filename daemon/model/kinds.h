@@ -7,11 +7,13 @@ namespace ringside::model {
 
 namespace kind {
 
-// kTime for each name, with the totals kSelf and kGpu, and kPerStep. Attribute: kOrigin.
+// kTime for each name, with the totals kSelf and kGpu, kPerStep and kSelfPerStep. Attribute:
+// kOrigin.
 inline constexpr char kSpan[] = "span";
 // kValue for each name.
 inline constexpr char kValue[] = "value";
-// kTime and kGpu under the name kStepName; kPerStep under the name of each phase.
+// kTime, kGpu, kUsual and kUsualSampled under the name kStepName; kPerStep under the name of each
+// phase.
 inline constexpr char kStep[] = "step";
 inline constexpr char kStepName[] = "step";
 // kProcesses and kCalls for each name, and kVariant with the metadata as attributes. Permanent.
@@ -31,6 +33,12 @@ inline constexpr char kSelf[] = "self";
 inline constexpr char kGpu[] = "gpu";
 // One occurrence for each step: the time that the name took in it.
 inline constexpr char kPerStep[] = "per_step";
+// The same outside its children. Like kPerStep of a sampled origin, only from sampled steps.
+inline constexpr char kSelfPerStep[] = "self_per_step";
+// The durations of the steps that spans' kPerStep looked at, and of the sampled ones among them.
+// A name has no occurrence for a step in which it did not end.
+inline constexpr char kUsual[] = "usual";
+inline constexpr char kUsualSampled[] = "usual_sampled";
 inline constexpr char kValue[] = "value";
 // One occurrence for each process that used the name.
 inline constexpr char kProcesses[] = "processes";

@@ -82,6 +82,9 @@ struct Process {
   // The count of steps that have ended, and when the last of them did.
   uint64_t steps = 0;
   std::optional<int64_t> last_step_ns;
+  // The time that the main thread ran on a CPU, and that it was ready but waited for one.
+  std::optional<int64_t> cpu_ns;
+  std::optional<int64_t> cpu_wait_ns;
   // From the launcher's --label.
   std::map<std::string, std::string> labels;
   // What hooks say about the process, such as "torch.version", or "cuda.status" with the reason why

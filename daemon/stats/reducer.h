@@ -22,7 +22,11 @@ class Reducer {
   virtual ~Reducer() = default;
 
   // Threads come in any order, and a name's Total may come long after its events, or without them.
+  // Process::steps is above 0 before any event comes that ended after the first step.
   virtual void Add(const model::Source& source, const model::EventBatch& batch) = 0;
+
+  // Events that ended in this stretch of time may be missing, because a ring was full.
+  virtual void EventsLost(int64_t /*from_ns*/, int64_t /*until_ns*/) {}
 
   // Every span and step that ended before `complete_until_ns` has been added or is lost, and
   // Thread::open_spans is fresh. The time is INT64_MAX once the source has ended.

@@ -2,14 +2,26 @@
 
 #include <limits>
 
+#include "daemon/stats/basic_reducers.h"
+
 namespace ringside::stats {
 
 SourceStats::SourceStats(const model::Source& source) : source_(source) {
-  // One line for each kind: reducers_.push_back(MakeKindReducer());
+  reducers_.push_back(MakeSpanReducer());
+  reducers_.push_back(MakePerStepReducer());
+  reducers_.push_back(MakeValueReducer());
+  reducers_.push_back(MakeStepReducer());
+  reducers_.push_back(MakeUsageReducer());
+  reducers_.push_back(MakeLossReducer());
+  reducers_.push_back(MakeProcessReducer());
 }
 
 void SourceStats::Add(const model::EventBatch& batch) {
   for (const auto& reducer : reducers_) reducer->Add(source_, batch);
+}
+
+void SourceStats::EventsLost(int64_t from_ns, int64_t until_ns) {
+  for (const auto& reducer : reducers_) reducer->EventsLost(from_ns, until_ns);
 }
 
 void SourceStats::EndPass(int64_t complete_until_ns) {

@@ -16,6 +16,7 @@ class SourceStats {
   explicit SourceStats(const model::Source& source);
 
   void Add(const model::EventBatch& batch);
+  void EventsLost(int64_t from_ns, int64_t until_ns);
   void EndPass(int64_t complete_until_ns);
 
   // What was gained since the last call, under the source's present scope.
