@@ -20,6 +20,8 @@ class ValueReducer final : public Reducer {
 
   void Flush(const model::Source& source, model::Update& update, bool /*ended*/) override {
     for (auto& [id, series] : series_) {
+      // These are the CUDA collector's signals to the GPU reducer.
+      if (source.names[id].origin == model::Origin::kCuda) continue;
       series.MoveTo(
           AddRow(update, model::kind::kValue, source.names[id].text, model::measure::kValue));
     }
