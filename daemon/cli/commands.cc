@@ -1,0 +1,19 @@
+#include "daemon/cli/commands.h"
+
+namespace ringside::cli {
+
+std::vector<Command> Commands() {
+  std::vector<Command> commands;
+  commands.push_back(RunsCommand());
+  commands.push_back(ProcessesCommand());
+  commands.push_back(UsageCommand());
+  commands.push_back(SpansCommand());
+  commands.push_back(ValuesCommand());
+  commands.push_back(StepsCommand());
+  commands.push_back(DagsCommand());
+  commands.push_back(StatusCommand());
+  commands.push_back(DoctorCommand());
+  return commands;
+}
+
+}  // namespace ringside::cli

@@ -1,0 +1,81 @@
+// What all query commands share: filters, the call, and the three forms of output.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "daemon/cli/command.h"
+#include "daemon/cli/paging.h"
+#include "daemon/cli/server_flags.h"
+#include "daemon/cli/table.h"
+
+namespace ringside::v1 {
+class Filter;
+}
+
+namespace ringside::cli {
+
+inline constexpr uint32_t kTableRows = 20;
+
+class FilterFlags {
+ public:
+  // --job, --run, --rank, --host and --user.
+  void AddScopeTo(std::vector<Flag>& flags);
+  // Those, and --match, --since and --until.
+  void AddTo(std::vector<Flag>& flags);
+  void Fill(v1::Filter& filter) const;
+
+ private:
+  std::string job_, run_, host_, user_, match_;
+  std::optional<int64_t> rank_;
+  std::optional<std::string> since_, until_;
+};
+
+class QueryFlags {
+ public:
+  void AddTo(std::vector<Flag>& flags);
+
+  // For people, so with the top rows only.
+  bool prints_tables() const { return !json_ && !csv_; }
+  // 0 for all.
+  uint32_t limit() const;
+  void Fill(v1::Selection& selection) const;
+  const ServerFlags& server() const { return server_; }
+
+  // To standard output. Under tables go the rows left out, and a line if anything is missing.
+  void Print(const google::protobuf::Message& response,
+             const std::function<Tables()>& tables) const;
+
+ private:
+  FilterFlags filter_;
+  ServerFlags server_;
+  std::optional<int64_t> limit_;
+  std::vector<std::string> group_by_;
+  std::optional<std::string> interval_;
+  std::string order_by_;
+  bool json_ = false;
+  bool csv_ = false;
+};
+
+// One line on what an answer lacks, or empty text.
+std::string CoverageLine(const v1::Coverage& coverage);
+
+// Makes `command` ask the query and print its tables. `prepare` may add to the request from flags
+// that `command` already has.
+template <typename Request, typename Response>
+Command QueryCommand(Command command, Tables (*tables)(const Response&),
+                     std::function<void(Request&, const QueryFlags&)> prepare = {}) {
+  const auto flags = std::make_shared<QueryFlags>();
+  flags->AddTo(command.flags);
+  command.run = [flags, tables, prepare] {
+    Request request;
+    flags->Fill(*request.mutable_selection());
+    if (prepare) prepare(request, *flags);
+    const auto response = CallForAll<Response>(flags->server().Connect(), request);
+    flags->Print(response, [&] { return tables(response); });
+    return 0;
+  };
+  return command;
+}
+
+}  // namespace ringside::cli

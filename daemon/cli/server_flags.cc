@@ -1,0 +1,60 @@
+#include "daemon/cli/server_flags.h"
+
+#include <absl/strings/numbers.h>
+
+#include "daemon/cli/embedded.h"
+#include "daemon/cli/error.h"
+#include "daemon/cli/folders.h"
+
+namespace ringside::cli {
+
+void ServerFlags::AddTo(std::vector<Flag>& flags) {
+  flags.insert(
+      flags.end(),
+      {{"--server", "ADDR", "Ask the daemon at HOST:PORT or unix:PATH", &address_},
+       {"--tls-cert", "FILE", "Your certificate, for --server", &tls_.cert},
+       {"--tls-key", "FILE", "Its private key", &tls_.key},
+       {"--tls-ca", "FILE", "The authority that signed the server's certificate", &tls_.ca},
+       {"--insecure", "", "Talk to --server in plain text", &insecure_}});
+}
+
+std::optional<Connection> ServerFlags::ConnectToListening() const {
+  if (address_.empty()) {
+    const auto folder = FindDaemon();
+    return folder ? std::optional(Connection::ToFolder(*folder)) : std::nullopt;
+  }
+  if (address_.starts_with('/')) return Connection::ToAddress("unix:" + address_, nullptr);
+  if (address_.starts_with("unix:")) return Connection::ToAddress(address_, nullptr);
+
+  CheckTcpAddress("--server", address_);
+  if (insecure_ && (tls_.cert + tls_.key + tls_.ca).empty()) {
+    return Connection::ToAddress(address_, nullptr);
+  }
+  if (insecure_ || tls_.cert.empty() || tls_.key.empty() || tls_.ca.empty()) {
+    throw Error("--server over TCP needs --tls-cert, --tls-key and --tls-ca, or else --insecure");
+  }
+  return Connection::ToAddress(address_, &tls_);
+}
+
+Connection ServerFlags::Connect() const {
+  auto listening = ConnectToListening();
+  return listening ? *std::move(listening) : Connection::ToOwnStore();
+}
+
+std::vector<Connection> ServerFlags::ConnectToLive() const {
+  if (auto listening = ConnectToListening()) return {*std::move(listening)};
+  std::vector<Connection> connections;
+  for (const auto& folder : RecordingDaemons()) connections.push_back(Connection::ToFolder(folder));
+  return connections;
+}
+
+void CheckTcpAddress(const std::string& flag, const std::string& address) {
+  const size_t colon = address.rfind(':');
+  int port = 0;
+  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+      port < 1 || port > 65535 || address.find_first_of(" /") != std::string::npos) {
+    throw Error(flag + ": '" + address + "' is not an address such as HOST:7411");
+  }
+}
+
+}  // namespace ringside::cli

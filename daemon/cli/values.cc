@@ -1,0 +1,34 @@
+#include "daemon/cli/columns.h"
+#include "daemon/cli/commands.h"
+#include "daemon/cli/query.h"
+#include "ringside/v1/values.pb.h"
+
+namespace ringside::cli {
+namespace {
+
+Tables ValueTables(const v1::ValuesResponse& response) {
+  Table table{.columns = Join({{"name"},
+                               GroupColumns(),
+                               {"count", "mean", "stddev", "min", "p50", "p90", "p99", "max"}})};
+  for (const v1::ValueStats& value : response.values()) {
+    const auto recorded = [&](double number) { return Number(number).If(value.recorded() != 0); };
+    table.rows.push_back(
+        Join({{Text(value.name())},
+              GroupCells(value.group()),
+              {Count(value.count()), Number(value.mean()).If(value.has_mean()),
+               recorded(value.stddev()), recorded(value.min()), recorded(value.p50()),
+               recorded(value.p90()), recorded(value.p99()), recorded(value.max())}}));
+  }
+  if (table.rows.empty()) table.notes = {"No values were recorded."};
+  return {table};
+}
+
+}  // namespace
+
+Command ValuesCommand() {
+  return QueryCommand<v1::ValuesRequest>(
+      {"values", "Show the distributions of recorded numbers", "Percentiles are within 1%."},
+      ValueTables);
+}
+
+}  // namespace ringside::cli
