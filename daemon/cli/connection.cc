@@ -148,6 +148,7 @@ Stream Connection::Open(const Message& request) const {
   const std::string method(absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
   auto call = std::make_unique<Stream::Call>();
   call->address = address_;
+  if (timeout_) call->context.set_deadline(std::chrono::system_clock::now() + *timeout_);
   call->stream = grpc::TemplatedGenericStub<Message, Message>(channel_).PrepareCall(
       &call->context, "/ringside.v1.Query/" + method, &call->queue);
   call->stream->StartCall(call.get());

@@ -1,8 +1,10 @@
 // Calls to a daemon. A method is found by its request's type, so only this file compiles gRPC.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace google::protobuf {
@@ -64,11 +66,15 @@ class Connection {
   // Starts that method with its first request.
   Stream Open(const google::protobuf::Message& request) const;
 
+  // Each later call fails if it takes longer.
+  void set_timeout(std::chrono::seconds timeout) { timeout_ = timeout; }
+
   const std::string& address() const { return address_; }
   bool embedded() const { return embedded_ != nullptr; }
 
  private:
   std::string address_;
+  std::optional<std::chrono::seconds> timeout_;
   std::shared_ptr<EmbeddedDaemon> embedded_;
   std::shared_ptr<grpc::Channel> channel_;
 };

@@ -12,6 +12,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# GCC 12 sees overlapping copies in plain uses of std::string (its bug 105329, fixed in 13).
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>")
+endif()
 
 if(RINGSIDE_SANITIZE)
   include(${CMAKE_CURRENT_LIST_DIR}/sanitizers.cmake)
