@@ -15,12 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<fs::path> FolderFromEnvironment(const char* variable) {
-  const char* value = std::getenv(variable);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return fs::absolute(value);
-}
-
 fs::path HomeDir() {
   if (auto home = FolderFromEnvironment("HOME")) return *home;
   if (const passwd* user = getpwuid(geteuid())) return user->pw_dir;
@@ -28,6 +22,12 @@ fs::path HomeDir() {
 }
 
 }  // namespace
+
+std::optional<fs::path> FolderFromEnvironment(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return fs::absolute(value);
+}
 
 std::optional<fs::path> ChosenRuntimeDir() { return FolderFromEnvironment("RINGSIDE_RUNTIME_DIR"); }
 

@@ -12,6 +12,9 @@ namespace ringside::cli {
 inline constexpr char kApiSocket[] = "api.sock";
 inline constexpr char kIngestSocket[] = "ingest.sock";
 
+// As an absolute path, unless the variable is unset or empty.
+std::optional<std::filesystem::path> FolderFromEnvironment(const char* variable);
+
 // RINGSIDE_RUNTIME_DIR, if it is set.
 std::optional<std::filesystem::path> ChosenRuntimeDir();
 std::filesystem::path SystemRuntimeDir();

@@ -34,3 +34,9 @@ ringside_static_dependency(re2 re2)
 ringside_static_dependency(zlib zlib)
 set(grpc_EXTRA_LIBRARIES grpc++_reflection upb address_sorting)
 ringside_static_dependency(grpc grpc++ grpc protobuf re2 libcares zlib openssl)
+
+add_library(ringside_spdlog STATIC ${CMAKE_CURRENT_LIST_DIR}/spdlog.cc)
+add_library(ringside::spdlog ALIAS ringside_spdlog)
+target_compile_definitions(ringside_spdlog PUBLIC
+                           SPDLOG_COMPILED_LIB SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
+target_link_libraries(ringside_spdlog PUBLIC Threads::Threads)

@@ -1,0 +1,45 @@
+// The daemon's side of systemd's protocols, sd_listen_fds(3) and sd_notify(3). They are spoken
+// directly, because libsystemd has no static archive and the program must start without it.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "daemon/ingest/ingestor.h"
+#include "daemon/model/unique_fd.h"
+
+namespace ringside::app {
+
+// Outside a unit, the descriptors are not valid and the methods do nothing.
+class Systemd {
+ public:
+  // Owns every descriptor that systemd passed, so a process makes just one. Throws cli::Error.
+  Systemd();
+
+  // Both listen, or neither is valid. Their folder and modes are then the socket unit's business:
+  // the daemon may be unable to write there, and must not remove the sockets.
+  model::UniqueFd ingest_listener;
+  model::UniqueFd api_listener;
+
+  // Call once. The result must not outlive this object.
+  ingest::DescriptorKeeper TakeKeeper();
+
+  // Reports that the daemon serves, and feeds the watchdog for as long as `is_live` says so.
+  // `is_live` gets the time within which a healthy daemon makes progress. The thread that calls it
+  // is returned: destroy that before anything that `is_live` uses.
+  [[nodiscard]] std::jthread Ready(std::function<bool(std::chrono::milliseconds)> is_live);
+
+ private:
+  void AdoptDescriptors();
+  void Notify(std::string_view message, int fd = -1) const;
+
+  model::UniqueFd manager_;
+  std::string manager_address_;
+  std::vector<ingest::NamedFd> kept_;
+};
+
+}  // namespace ringside::app
