@@ -42,7 +42,7 @@ struct DescriptorKeeper {
 };
 
 struct Options {
-  // A listening AF_UNIX socket of type SOCK_SEQPACKET, with a backlog of 512.
+  // A listening AF_UNIX socket of type SOCK_STREAM, with a backlog of 512.
   model::UniqueFd listener;
   std::string host;
   Quotas quotas;
