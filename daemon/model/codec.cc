@@ -92,23 +92,27 @@ void Encode(const Row& row, v1::Row& message) {
   message.set_host_only(row.host_only);
 }
 
+void Encode(const Definition& definition, v1::Definition& message) {
+  message.set_hash(definition.hash);
+  message.set_content(definition.content);
+  message.set_host_only(definition.host_only);
+}
+
+void Encode(const State& state, v1::State& message) {
+  message.set_kind(state.kind);
+  message.set_key(state.key);
+  message.set_content(state.content);
+  message.set_host_only(state.host_only);
+}
+
 void Encode(const Update& update, v1::Update& message) {
   Encode(update.scope, *message.mutable_scope());
   message.set_time_ns(update.time_ns);
   for (const Row& row : update.rows) Encode(row, *message.add_rows());
   for (const Definition& definition : update.definitions) {
-    v1::Definition& encoded = *message.add_definitions();
-    encoded.set_hash(definition.hash);
-    encoded.set_content(definition.content);
-    encoded.set_host_only(definition.host_only);
+    Encode(definition, *message.add_definitions());
   }
-  for (const State& state : update.states) {
-    v1::State& encoded = *message.add_states();
-    encoded.set_kind(state.kind);
-    encoded.set_key(state.key);
-    encoded.set_content(state.content);
-    encoded.set_host_only(state.host_only);
-  }
+  for (const State& state : update.states) Encode(state, *message.add_states());
 }
 
 absl::StatusOr<Aggregate> Decode(const v1::Aggregate& message) {

@@ -7,8 +7,10 @@
 
 namespace ringside::v1 {
 class Aggregate;
+class Definition;
 class Row;
 class Scope;
+class State;
 class Update;
 }  // namespace ringside::v1
 
@@ -18,6 +20,8 @@ namespace ringside::model {
 void Encode(const Aggregate& aggregate, v1::Aggregate& message);
 void Encode(const Scope& scope, v1::Scope& message);
 void Encode(const Row& row, v1::Row& message);
+void Encode(const Definition& definition, v1::Definition& message);
+void Encode(const State& state, v1::State& message);
 void Encode(const Update& update, v1::Update& message);
 
 absl::StatusOr<Aggregate> Decode(const v1::Aggregate& message);

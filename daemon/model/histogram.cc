@@ -27,17 +27,20 @@ void Histogram::Add(int32_t index, uint64_t count) {
 }
 
 void Histogram::Merge(const Histogram& other) {
-  if (other.buckets_.empty()) return;
-  std::vector<Bucket> merged;
-  merged.reserve(buckets_.size() + other.buckets_.size());
-  auto ours = buckets_.begin();
-  for (Bucket bucket : other.buckets_) {
-    while (ours != buckets_.end() && ours->index < bucket.index) merged.push_back(*ours++);
-    if (ours != buckets_.end() && ours->index == bucket.index) bucket.count += (ours++)->count;
-    merged.push_back(bucket);
+  // A histogram that has merged a few others mostly has all the buckets of the next, so this adds
+  // in place, and only then makes room for those that it lacks.
+  const size_t old_size = buckets_.size();
+  size_t ours = 0;
+  for (const Bucket& bucket : other.buckets_) {
+    while (ours < old_size && buckets_[ours].index < bucket.index) ++ours;
+    if (ours < old_size && buckets_[ours].index == bucket.index) {
+      buckets_[ours++].count += bucket.count;
+    } else {
+      buckets_.push_back(bucket);
+    }
   }
-  merged.insert(merged.end(), ours, buckets_.end());
-  buckets_ = std::move(merged);
+  std::ranges::inplace_merge(buckets_, buckets_.begin() + static_cast<ptrdiff_t>(old_size), {},
+                             &Bucket::index);
 }
 
 double Histogram::ValueAtRank(uint64_t rank) const {

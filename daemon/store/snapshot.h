@@ -158,6 +158,17 @@ struct OwnerUse {
   int64_t merged_series = 0;
 };
 
+// A host that forwards to this store.
+struct Sender {
+  std::string host;
+  // By this host's clock. Refused calls count too.
+  int64_t heard_ns = 0;
+  // It has missed three of its intervals: what it has recorded since is unknown.
+  bool silent = false;
+  // Why its last call was refused, or why something that it sent was left out.
+  std::string problem;
+};
+
 // One consistent view for one caller, to be used by one thread at a time.
 class Snapshot {
  public:
@@ -180,6 +191,8 @@ class Snapshot {
   absl::StatusOr<model::Definition> Definition(std::string_view hash) const;
 
   absl::StatusOr<std::vector<OwnerUse>> Owners() const;
+  // By name. A caller who does not see all gets the hosts that have some of the caller's data.
+  absl::StatusOr<std::vector<Sender>> Senders(int64_t now_ns) const;
 
   const model::Caller& caller() const { return caller_; }
 

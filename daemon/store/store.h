@@ -35,11 +35,15 @@ struct Options {
   double max_owner_share = 0.5;
   // The part of max_bytes for what waits to be forwarded.
   double max_outbox_share = 0.25;
+  // The four limits above are recorded in the store, unless this is set. Then those that are
+  // recorded hold, so that a daemon without settings never shrinks the store of one that has them.
+  bool adopts_stored_limits = false;
   // Whether a thread of the store calls Maintain.
   bool maintains_itself = true;
 };
 
-// Bytes that a writer keeps for itself, such as how far it has read.
+// Bytes that a writer keeps for itself, such as how far it has read. They expire when they have not
+// been put for 30 days, or for the retention if that is longer.
 struct Checkpoint {
   std::string key;
   std::string value;

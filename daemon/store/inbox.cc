@@ -1,0 +1,99 @@
+#include "daemon/store/inbox.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
+#include <google/protobuf/arena.h>
+
+#include "daemon/model/codec.h"
+#include "daemon/model/status_macros.h"
+#include "daemon/store/periods.h"
+#include "daemon/store/writer.h"
+#include "ringside/v1/forward.pb.h"
+
+namespace ringside::store {
+namespace {
+
+// An empty row takes two bytes as protobuf and hundreds in memory. Outboxes stay far below this.
+constexpr size_t kMaxPartsPerBatch = 500'000;
+
+struct DecodedBatch {
+  std::vector<model::Update> updates;
+  // One for each update.
+  std::vector<int64_t> since_ns;
+  std::string refusal;
+};
+
+absl::StatusOr<DecodedBatch> DecodeBatch(const Delivery& delivery, std::string_view untrusted) {
+  v1::Batch batch;
+  if (!batch.ParseFromArray(untrusted.data(), static_cast<int>(untrusted.size()))) {
+    return absl::InvalidArgumentError("the batch is malformed");
+  }
+  DecodedBatch decoded;
+  size_t parts = 0;
+  for (const std::string& bytes : batch.entries()) {
+    google::protobuf::Arena arena;
+    auto& entry = *google::protobuf::Arena::CreateMessage<v1::BatchEntry>(&arena);
+    const bool parsed = entry.ParseFromString(bytes);
+    const v1::Update& message = entry.update();
+    parts += 1 + message.rows_size() + message.definitions_size() + message.states_size();
+    if (parts > kMaxPartsPerBatch) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the batch has more than ", kMaxPartsPerBatch, " parts"));
+    }
+    absl::StatusOr<model::Update> update =
+        parsed ? model::Decode(message) : absl::InvalidArgumentError("it is malformed");
+    if (!update.ok()) {
+      decoded.refusal = absl::StrCat("an entry of batch ", delivery.sequence,
+                                     " was left out: ", update.status().message());
+    } else if (!update->empty()) {
+      if (delivery.only_own_host) update->scope.host = delivery.host;
+      decoded.updates.push_back(*std::move(update));
+      decoded.since_ns.push_back(entry.since_ns());
+    }
+  }
+  return decoded;
+}
+
+}  // namespace
+
+absl::StatusOr<Receipt> Inbox::Receive(const Delivery& delivery, std::string_view batch_untrusted) {
+  if (delivery.sequence < 0 || (delivery.sequence == 0) != batch_untrusted.empty()) {
+    return absl::InvalidArgumentError("a batch has a positive number, unless it is empty");
+  }
+  RINGSIDE_ASSIGN_OR_RETURN(const DecodedBatch batch, DecodeBatch(delivery, batch_untrusted));
+  Receipt receipt{.refusal = batch.refusal};
+  const auto store = [&](Connection& connection) {
+    Writer writer(*store_.database_, connection);
+    connection.Run(
+        "INSERT INTO senders VALUES (?1, ?2, ?3, '', ?4) ON CONFLICT DO UPDATE SET heard_ns = ?2, "
+        "interval_ns = ?3, refused_call = '', refused_entry = iif(?4 = '', refused_entry, ?4)",
+        delivery.host, writer.now_ns(), std::clamp<int64_t>(delivery.interval_ns, 0, kDayNs),
+        batch.refusal);
+    if (delivery.sequence == 0) return;
+    receipt.duplicate =
+        connection.Run(
+            "INSERT INTO received VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+            "SET sequence = ?3, written_ns = ?4 WHERE sequence < ?3",
+            delivery.host, delivery.store_id, delivery.sequence, writer.now_ns()) == 0;
+    if (receipt.duplicate) return;
+    for (size_t i = 0; i < batch.updates.size(); ++i) {
+      writer.Add(batch.updates[i], batch.since_ns[i]);
+    }
+  };
+  // The sender forgets what is acknowledged, so that must outlive a power cut here.
+  RINGSIDE_RETURN_IF_ERROR(store_.database_->Write(
+      store, delivery.sequence == 0 ? Database::Commit::kBuffered : Database::Commit::kFlushed));
+  if (!receipt.duplicate) store_.AfterWrite(batch.updates);
+  return receipt;
+}
+
+absl::Status Inbox::NoteRefusal(const std::string& host, const std::string& reason) {
+  return store_.database_->Write([&](Connection& connection) {
+    connection.Run(
+        "INSERT INTO senders VALUES (?1, ?2, ?3, ?4, '') "
+        "ON CONFLICT DO UPDATE SET heard_ns = ?2, refused_call = ?4",
+        host, absl::GetCurrentTimeNanos(), kMinuteNs, reason);
+  });
+}
+
+}  // namespace ringside::store

@@ -1,0 +1,187 @@
+// The methods of Snapshot that read series.
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "daemon/model/status_macros.h"
+#include "daemon/store/database.h"
+#include "daemon/store/periods.h"
+#include "daemon/store/plan.h"
+#include "daemon/store/scan.h"
+#include "daemon/store/snapshot.h"
+
+namespace ringside::store {
+namespace {
+
+model::Scope GroupOf(const model::Scope& scope, const GroupBy& by) {
+  return {by.owner ? scope.owner : "", by.host ? scope.host : "", by.job ? scope.job : "",
+          by.run ? scope.run : "", by.rank ? scope.rank : std::nullopt};
+}
+
+// The rows of one group and interval.
+class Cell {
+ public:
+  void Add(uint32_t name, uint32_t variant, BlockReader& series) {
+    const uint64_t key = uint64_t{name} << 32 | variant;
+    const auto [place, is_new] = places_.try_emplace(key, sums_.size());
+    if (is_new) {
+      sums_.push_back({name, variant, series.Whole()});
+    } else {
+      sums_[place->second].aggregate.Merge(series.Whole());
+    }
+    sums_[place->second].permanent |= series.permanent();
+    sums_[place->second].host_only |= series.host_only();
+  }
+
+  size_t size() const { return sums_.size(); }
+
+  // `like` has all but the series; `variants` have the measure and attributes of each number.
+  void MoveTo(const GroupedRow& like, const TextIndex& names,
+              const std::vector<model::Row>& variants, std::vector<GroupedRow>& rows) {
+    std::vector<SeriesSum*> order;
+    order.reserve(sums_.size());
+    for (SeriesSum& sum : sums_) order.push_back(&sum);
+    std::ranges::stable_sort(order, [&](const SeriesSum* a, const SeriesSum* b) {
+      if (a->name != b->name) return names[a->name] < names[b->name];
+      return std::tie(variants[a->variant].attributes, variants[a->variant].measure) <
+             std::tie(variants[b->variant].attributes, variants[b->variant].measure);
+    });
+    for (SeriesSum* sum : order) {
+      model::Row& row = rows.emplace_back(like).row;
+      row.name = names[sum->name];
+      row.measure = variants[sum->variant].measure;
+      row.attributes = variants[sum->variant].attributes;
+      row.aggregate = std::move(sum->aggregate);
+      row.permanent = sum->permanent;
+      row.host_only = sum->host_only;
+    }
+  }
+
+  int64_t end_ns = 0;
+
+ private:
+  struct SeriesSum {
+    uint32_t name;
+    uint32_t variant;
+    model::Aggregate aggregate;
+    bool permanent = false;
+    bool host_only = false;
+  };
+
+  absl::flat_hash_map<uint64_t, size_t> places_;
+  std::deque<SeriesSum> sums_;
+};
+
+using Cells = std::map<std::pair<model::Scope, int64_t>, Cell>;
+
+Cell& CellOf(const model::Scope& group, const Segment& segment, int64_t interval_ns, Cells& cells) {
+  if (interval_ns == 0) return cells[{group, 0}];
+  const int64_t start_ns = StartOf(segment.start_ns, interval_ns);
+  Cell& cell = cells[{group, start_ns}];
+  cell.end_ns = std::max({cell.end_ns, start_ns + interval_ns, segment.end_ns});
+  return cell;
+}
+
+std::vector<GroupedRow> RowsOf(Cells& cells, const Scan& scan, const std::string& kind) {
+  std::vector<model::Row> variants(scan.variants().size());
+  for (uint32_t number = 0; number < variants.size(); ++number) {
+    variants[number].measure = MeasureOf(scan.variants()[number]);
+    variants[number].attributes = AttributesOf(scan.variants()[number]);
+  }
+  size_t size = 0;
+  for (const auto& [key, cell] : cells) size += cell.size();
+  std::vector<GroupedRow> rows;
+  rows.reserve(size);
+  for (; !cells.empty(); cells.erase(cells.begin())) {
+    auto& [key, cell] = *cells.begin();
+    cell.MoveTo({key.first, key.second, cell.end_ns, {.kind = kind}}, scan.names(), variants, rows);
+  }
+  return rows;
+}
+
+struct NameWeight {
+  double weight = 0;
+  uint32_t name = 0;
+  bool seen = false;
+};
+
+std::vector<std::string> PageOf(std::vector<NameWeight>& weights, const TextIndex& names,
+                                const Ranking& ranking) {
+  for (NameWeight& name : weights) {
+    // Values that overflowed in both directions.
+    if (std::isnan(name.weight)) name.weight = 0;
+  }
+  const size_t first = std::min(ranking.offset, weights.size());
+  const size_t size = std::min(ranking.limit, weights.size() - first);
+  const auto begin = weights.begin() + static_cast<ptrdiff_t>(first);
+  const auto end = begin + static_cast<ptrdiff_t>(size);
+  const auto heavier = [&](const NameWeight& a, const NameWeight& b) {
+    return a.weight != b.weight ? a.weight > b.weight : names[a.name] < names[b.name];
+  };
+  std::nth_element(weights.begin(), end, weights.end(), heavier);
+  std::nth_element(weights.begin(), begin, end, heavier);
+  std::sort(begin, end, heavier);
+  std::vector<std::string> page;
+  for (auto name = begin; name != end; ++name) page.emplace_back(names[name->name]);
+  return page;
+}
+
+}  // namespace
+
+absl::StatusOr<RowSet> Snapshot::Rows(ScopeList scopes, const RowQuery& query) const {
+  Scan scan(*connection_, query, query.measures);
+  RINGSIDE_RETURN_IF_ERROR(scan.status());
+  RowSet result;
+  RINGSIDE_RETURN_IF_ERROR(database_.Catch([&] {
+    Cells cells;
+    for (const StoredScope& scope : scopes) {
+      if (!caller_.MaySee(scope.scope.owner)) continue;
+      const model::Scope group = GroupOf(scope.scope, query.group_by);
+      for (const Segment& segment : PlanScope(*connection_, scope, query, result.basis)) {
+        Cell& cell = CellOf(group, segment, ClampTime(query.interval_ns), cells);
+        scan.Visit(segment, [&](uint32_t name, uint32_t variant, BlockReader& series) {
+          cell.Add(name, variant, series);
+        });
+      }
+    }
+    result.rows = RowsOf(cells, scan, query.kind);
+  }));
+  return result;
+}
+
+absl::StatusOr<RankedNames> Snapshot::TopNames(ScopeList scopes, const RowQuery& query,
+                                               const Ranking& ranking) const {
+  Scan scan(*connection_, query, {ranking.measure});
+  RINGSIDE_RETURN_IF_ERROR(scan.status());
+  RankedNames result;
+  std::vector<NameWeight> weights;
+  const auto add = [&](uint32_t name, uint32_t /*variant*/, const BlockReader& series) {
+    const model::Aggregate& head = series.head();
+    if (name >= weights.size()) weights.resize(std::max<size_t>(name + 1, 2 * weights.size()));
+    NameWeight& sum = weights[name];
+    sum.name = name;
+    sum.seen = true;
+    if (ranking.order == Ranking::Order::kSum) sum.weight += head.sum.rounded;
+    if (ranking.order == Ranking::Order::kCount) sum.weight += static_cast<double>(head.count);
+    result.totals.count += head.count;
+    result.totals.recorded += head.recorded.count;
+    result.totals.missing.Merge(head.missing);
+    result.totals.sum += head.sum.rounded;
+  };
+  RINGSIDE_RETURN_IF_ERROR(database_.Catch([&] {
+    for (const StoredScope& scope : scopes) {
+      if (!caller_.MaySee(scope.scope.owner)) continue;
+      for (const Segment& segment : PlanScope(*connection_, scope, query, result.basis)) {
+        scan.Visit(segment, add);
+      }
+    }
+  }));
+  std::erase_if(weights, [](const NameWeight& name) { return !name.seen; });
+  result.name_count = weights.size();
+  result.names = PageOf(weights, scan.names(), ranking);
+  return result;
+}
+
+}  // namespace ringside::store
