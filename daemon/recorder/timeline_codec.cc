@@ -76,10 +76,6 @@ class Encoder {
         stored.add_types(op.type);
         stored.add_engines(op.engine);
       }
-      for (const auto& [from, to] : dag.edges) {
-        stored.add_edges(from);
-        stored.add_edges(to);
-      }
     }
     return entry->second;
   }
@@ -293,10 +289,6 @@ class Decoder {
       model::Dag dag{.name = stored.name()};
       for (int i = 0; i < stored.types_size(); ++i) {
         dag.ops.push_back({stored.types(i), stored.engines(i)});
-      }
-      for (int i = 0; i + 1 < stored.edges_size(); i += 2) {
-        if (std::max(stored.edges(i), stored.edges(i + 1)) >= dag.ops.size()) return false;
-        dag.edges.emplace_back(stored.edges(i), stored.edges(i + 1));
       }
       timeline.dags.push_back(std::make_shared<const model::Dag>(std::move(dag)));
     }
