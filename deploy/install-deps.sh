@@ -13,6 +13,7 @@ debian=(
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev libre2-dev
   libc-ares-dev libssl-dev zlib1g-dev libcli11-dev libsqlitecpp-dev libsqlite3-dev libsimdjson-dev
   libtomlplusplus-dev libfmt-dev libspdlog-dev libutfcpp-dev libxxhash-dev libncurses-dev
+  libboost1.81-dev
 )
 conda=()
 

@@ -1,0 +1,108 @@
+// Sorts the events of a Chrome trace into processes, threads and the model's kinds of event.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/import/content.h"
+#include "daemon/import/nesting.h"
+
+namespace ringside::importer {
+
+// The fields of one event that mean something here.
+struct TraceEvent {
+  // The members of "args". All but `name` are 0 where absent.
+  struct Args {
+    std::optional<int64_t> rank;
+    bool has_stream = false;
+    int64_t device = 0, stream = 0, correlation = 0, bytes = 0;
+    int64_t step = 0, sampled_out = 0, unusual = 0, detached = 0;
+    std::array<uint32_t, 3> grid = {};
+    std::array<uint32_t, 3> block = {};
+  };
+
+  char phase = 0;
+  std::string name;
+  std::string category;
+  // As written, since each may be a number or text.
+  std::string pid, tid, id;
+  std::optional<int64_t> time_ns;
+  std::optional<int64_t> duration_ns;
+  Args args;
+  std::string args_name;
+  // Of a counter.
+  std::vector<std::pair<std::string, double>> series;
+};
+
+class TraceBuilder {
+ public:
+  // An error says what is wrong with the event, but not where it is.
+  absl::Status Add(const TraceEvent& event);
+
+  // `rank` is for the processes that name none.
+  Content Finish(int64_t base_ns, std::optional<int32_t> rank);
+
+ private:
+  // What an event's category makes of it.
+  struct Role;
+
+  struct Process {
+    FileProcess file;
+    // Keyed by kind, origin, device and text.
+    absl::flat_hash_map<std::string, model::NameId> names;
+    absl::flat_hash_map<std::string, model::ThreadId> threads;
+    // By NameId: whether PyTorch's profiler wrote it.
+    std::vector<bool> from_kineto;
+    std::vector<Mark> marks;
+    size_t spans = 0;
+  };
+
+  struct Launch {
+    Process* process;
+    int64_t tid;
+    int64_t time_ns;
+  };
+
+  // Its name and its process are known only once all launches have been read.
+  struct GpuWork {
+    model::GpuEvent event;
+    Process* listed_under;
+  };
+
+  static const Role& RoleOf(const std::string& category);
+  Process* ProcessOf(const TraceEvent& event);
+  model::ThreadId ThreadOf(Process& process, const TraceEvent& event);
+  model::NameId NameOf(Process& process, model::NameKind kind, model::Origin origin,
+                       std::string_view text, int64_t device = -1);
+  model::NameId SpanName(Process& process, const Role& role, std::string_view text);
+
+  void AddMetadata(Process& process, const TraceEvent& event);
+  void AddCounter(Process& process, const TraceEvent& event);
+  void AddMark(Process& process, const Role& role, const TraceEvent& event);
+  void AddComplete(Process& process, const Role& role, const TraceEvent& event);
+  void AddGpuWork(Process& process, const Role& role, const TraceEvent& event);
+  void AssignGpuWork();
+  void FinishSpans(Process& process);
+
+  // A deque, since others point into it.
+  std::deque<Process> processes_;
+  absl::flat_hash_map<std::string, Process*> by_pid_;
+  // By the process that they are for (null for any) and correlation id.
+  absl::flat_hash_map<std::pair<Process*, int64_t>, Launch> launches_;
+  std::vector<GpuWork> gpu_work_;
+  size_t name_count_ = 0;
+  size_t thread_count_ = 0;
+  std::string key_;
+  uint64_t digest_ = 0;
+  // How many events were left out, by the reason.
+  std::map<std::string_view, uint64_t> left_out_;
+};
+
+}  // namespace ringside::importer
