@@ -37,8 +37,12 @@ class Context {
   static absl::StatusOr<Context> Resolve(const store::Snapshot& snapshot,
                                          const v1::Selection& selection, const Vantage& vantage);
 
-  // The same request for some of its scopes, such as one run, as one row for each name.
+  // All rows of some scopes, such as one run's, within the request's window.
   Context Narrowed(std::vector<store::StoredScope> scopes, store::GroupBy group_by = {}) const;
+  // The same request for all that those scopes ever recorded.
+  Context OverWholeLifeOf(std::vector<store::StoredScope> scopes) const;
+  // The same, but grouped so if the request asks for no groups.
+  Context GroupedByDefault(store::GroupBy group_by) const;
 
   const store::Snapshot& snapshot() const { return *snapshot_; }
   const Vantage& vantage() const { return vantage_; }
@@ -52,6 +56,8 @@ class Context {
   bool grouped() const;
   int64_t interval_ns() const { return interval_ns_; }
   const std::string& order_by() const { return order_by_; }
+  // For views that have only one order.
+  absl::Status RefuseOrder() const;
   // SIZE_MAX where there is none.
   size_t limit() const { return limit_; }
   bool histograms() const { return histograms_; }
@@ -70,9 +76,6 @@ class Context {
 
   // The parts of `scope` that the answer is grouped by.
   model::Scope GroupOf(const model::Scope& scope) const;
-
-  // The same, but grouped so if the request asks for no groups.
-  Context GroupedByDefault(store::GroupBy group_by) const;
 
  private:
   Context() = default;

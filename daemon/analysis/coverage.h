@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "daemon/analysis/context.h"
@@ -23,7 +24,9 @@ class Coverage {
   void Add(const model::Aggregate& aggregate);
   void Add(const store::Totals& totals);
   // Occurrences that have no distribution to be missing from, such as uses or processes.
-  void AddCounted(uint64_t count) { totals_.count += count, totals_.recorded += count; }
+  void AddCounted(uint64_t count) { recorded_ += count; }
+  // Says that all which was added is of that sort.
+  void ExpectNoDistributions() { recorded_ += std::exchange(ledger_only_, 0); }
   void Add(const store::Basis& basis);
   // A sentence for users.
   void AddReason(std::string reason) { reasons_.push_back(std::move(reason)); }
@@ -35,7 +38,8 @@ class Coverage {
                     v1::Coverage& message) const;
 
  private:
-  store::Totals totals_;
+  model::Missing missing_;
+  uint64_t recorded_ = 0;
   uint64_t ledger_only_ = 0;
   uint64_t untimed_ = 0;
   int64_t interval_ns_ = 0;

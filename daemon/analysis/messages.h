@@ -16,6 +16,14 @@ class ValueStats;
 
 namespace ringside::analysis {
 
+inline double TotalOf(const model::Aggregate& aggregate) {
+  return aggregate.sum.rounded + aggregate.sum.error;
+}
+// 0 if there is no occurrence.
+inline double MeanOf(const model::Aggregate& aggregate) {
+  return aggregate.count == 0 ? 0 : TotalOf(aggregate) / static_cast<double>(aggregate.count);
+}
+
 void FillTime(const model::Aggregate& aggregate, bool histogram, v1::TimeStats& time);
 void FillValue(const model::Aggregate& aggregate, bool histogram, v1::ValueStats& value);
 
@@ -23,7 +31,14 @@ void FillValue(const model::Aggregate& aggregate, bool histogram, v1::ValueStats
 void SetTimestamp(int64_t time_ns, google::protobuf::Timestamp& timestamp);
 int64_t NanosOf(const google::protobuf::Timestamp& timestamp);
 
-// For sentences: such as "12.3 ms", "41%" and "3 runs".
+// Cuts a repeated field.
+template <typename List>
+void KeepFirst(size_t limit, List& list) {
+  while (static_cast<size_t>(list.size()) > limit) list.RemoveLast();
+}
+
+// For sentences: such as "2027-01-02T03:04:05Z", "12.3 ms", "41%" and "3 runs".
+std::string TimeText(int64_t time_ns);
 std::string DurationText(double nanoseconds);
 std::string PercentText(double share);
 std::string CountText(uint64_t count, const std::string& singular);

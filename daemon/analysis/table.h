@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,10 @@ struct TableSpec {
   std::string default_order = "total";
   // Rows of one name that differ in these attributes are different entries.
   std::vector<std::string> key_attributes;
+  // Keeps names that lack the first measure.
+  bool keeps_unmeasured = false;
+  // If set, only the rows that it accepts.
+  std::function<bool(const model::Row&)> keeps;
 };
 
 // One row of an answer: the stored rows of one name, group and interval.

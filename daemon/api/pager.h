@@ -2,11 +2,11 @@
 #pragma once
 
 #include <absl/status/status.h>
-#include <absl/synchronization/mutex.h>
 
 #include <chrono>
 #include <cstddef>
 #include <list>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -56,9 +56,9 @@ class Pager {
   static void Cut(const google::protobuf::Message& response, size_t page_size, Answer& answer);
   static void Show(const Answer& answer, size_t index, google::protobuf::Message& response);
 
-  absl::Mutex mu_;
-  // The newest first.
-  std::list<Answer> answers_ ABSL_GUARDED_BY(mu_);
+  std::mutex mu_;
+  // The newest first. Guarded by mu_.
+  std::list<Answer> answers_;
 };
 
 }  // namespace ringside::api

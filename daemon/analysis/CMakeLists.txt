@@ -1,0 +1,1 @@
+ringside_library(analysis ringside_store ringside::re2)

@@ -1,0 +1,94 @@
+#include "daemon/analysis/coverage.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <algorithm>
+#include <set>
+
+#include "daemon/analysis/messages.h"
+#include "daemon/model/kinds.h"
+#include "daemon/model/status_macros.h"
+#include "ringside/v1/common.pb.h"
+
+namespace ringside::analysis {
+namespace {
+
+void Widen(std::optional<store::Window>& window, const store::Window& part) {
+  if (!window) window = part;
+  window->since_ns = std::min(window->since_ns, part.since_ns);
+  window->until_ns = std::max(window->until_ns, part.until_ns);
+}
+
+}  // namespace
+
+void Coverage::Add(const model::Aggregate& aggregate) {
+  Add(store::Totals{.count = aggregate.count,
+                    .recorded = aggregate.recorded.count,
+                    .missing = aggregate.missing});
+}
+
+void Coverage::Add(const store::Totals& totals) {
+  recorded_ += totals.recorded;
+  ledger_only_ += totals.count - std::min(totals.count, totals.recorded);
+  missing_.Merge(totals.missing);
+}
+
+void Coverage::Add(const store::Basis& basis) {
+  untimed_ += basis.untimed;
+  if (basis.window) Widen(window_, *basis.window);
+}
+
+void Coverage::WidenInterval(int64_t width_ns) { interval_ns_ = std::max(interval_ns_, width_ns); }
+
+absl::Status Coverage::Fill(const Context& context, const std::vector<std::string_view>& kinds,
+                            v1::Coverage& message) const {
+  // Producers choose reasons, and every page repeats them.
+  constexpr size_t kMostReasons = 20;
+  RINGSIDE_ASSIGN_OR_RETURN(
+      const store::RowSet losses,
+      context.snapshot().Rows(context.scopes(),
+                              {.kind = model::kind::kLoss, .window = context.window()}));
+  model::Missing missing = missing_;
+  std::set<std::string> reasons(reasons_.begin(), reasons_.end());
+  for (const store::GroupedRow& loss : losses.rows) {
+    const std::string_view kind =
+        model::AttributeOf(loss.row.attributes, model::attribute::kAffects);
+    if (!kind.empty() && !kinds.empty() && std::ranges::find(kinds, kind) == kinds.end()) continue;
+    missing.Merge(loss.row.aggregate.missing);
+    if (reasons.size() < kMostReasons) reasons.insert(loss.row.name);
+  }
+  if (reasons.empty() && ledger_only_ > 0) {
+    reasons.insert("Some events were counted but not seen one by one, so percentiles lack them.");
+  }
+  if (untimed_ > 0) {
+    reasons.insert("A time series holds only a run's heaviest series, and so leaves out " +
+                   CountText(untimed_, "occurrence") + ".");
+  }
+
+  message.set_recorded(recorded_);
+  message.set_ledger_only(ledger_only_);
+  message.set_sampled_out(missing.sampled_out);
+  message.set_dropped(missing.dropped);
+  message.set_refused(missing.refused);
+  for (const std::string& reason : reasons) message.add_reasons(reason);
+
+  std::optional<store::Window> window = window_;
+  if (!window) {
+    for (const store::StoredScope& stored : context.scopes()) {
+      Widen(window, {.since_ns = stored.first_ns, .until_ns = stored.last_ns});
+    }
+  }
+  if (window) {
+    SetTimestamp(window->since_ns, *message.mutable_since());
+    // The present bucket ends in the future.
+    SetTimestamp(std::max(window->since_ns, std::min(window->until_ns, context.vantage().now_ns)),
+                 *message.mutable_until());
+  }
+  if (interval_ns_ > 0) {
+    *message.mutable_interval() =
+        google::protobuf::util::TimeUtil::NanosecondsToDuration(interval_ns_);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace ringside::analysis

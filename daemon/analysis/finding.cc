@@ -1,0 +1,138 @@
+#include "daemon/analysis/finding.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+
+#include <utility>
+
+#include "daemon/analysis/messages.h"
+#include "daemon/model/dag.h"
+#include "daemon/model/kinds.h"
+#include "daemon/model/status_macros.h"
+
+namespace ringside::analysis {
+namespace {
+
+std::string FixForHook(const std::string& hook, const std::string& status) {
+  if (hook == "cuda") {
+    const bool shared = absl::StrContains(status, "another") || absl::StrContains(status, "Nsight");
+    return shared ? "CUPTI serves one tool at a time: run the job without the other profiler."
+                  : "Make the driver and a libcupti of the job's CUDA version loadable, for "
+                    "example through LD_LIBRARY_PATH.";
+  }
+  if (hook == "torch") return "Use a PyTorch version that docs/pytorch.md lists, or a newer Ringside.";
+  if (hook == "torch.dataflow") return "Install a C++ compiler, or leave out --dataflow.";
+  return "Mend the cause that the hook names, and launch the job again.";
+}
+
+void FindHooksOff(const Launch& launch, Findings& findings) {
+  constexpr std::string_view kSuffix = ".status";
+  for (const auto& [name, values] : CountFacts(launch.processes)) {
+    for (const auto& [value, process_count] : values) {
+      const std::string evidence = absl::StrCat(value, " (", CountText(process_count, "process"), ")");
+      if (name.ends_with(".note")) {
+        AddFinding({.kind = "hook_note",
+                    .summary = "A hook of " + launch.scope().job + " left a note.",
+                    .evidence = evidence},
+                   findings);
+      }
+      if (!name.ends_with(kSuffix) || value == "on") continue;
+      const std::string hook = name.substr(0, name.size() - kSuffix.size());
+      AddFinding({.kind = "hook_off",
+                  .summary = absl::StrCat("The ", hook, " hook did not record all of ",
+                                          launch.scope().job, "."),
+                  .evidence = evidence,
+                  .fix = FixForHook(hook, value),
+                  .fault = true},
+                 findings);
+    }
+  }
+}
+
+absl::StatusOr<store::Totals> CountEvents(const Context& run) {
+  store::Totals all;
+  for (const auto& [kind, measure] : {std::pair(+model::kind::kSpan, +model::measure::kTime),
+                                      std::pair(+model::kind::kValue, +model::measure::kValue),
+                                      std::pair(+model::kind::kStep, +model::measure::kTime),
+                                      std::pair(+model::kind::kDag, +model::measure::kTime)}) {
+    RINGSIDE_ASSIGN_OR_RETURN(
+        const store::RankedNames ranked,
+        run.snapshot().TopNames(run.scopes(), run.RowsOf(kind), {.measure = measure, .limit = 1}));
+    all.count += ranked.totals.count;
+    all.recorded += ranked.totals.recorded;
+    all.missing.Merge(ranked.totals.missing);
+  }
+  return all;
+}
+
+void FindOverflow(const Launch& launch, const store::Totals& events, Findings& findings) {
+  if (events.count <= events.recorded) return;
+  const uint64_t missed = events.count - events.recorded;
+  // A running process's ledger may be a few events ahead of what was read from its ring.
+  const bool running = std::ranges::any_of(launch.processes, IsRunning);
+  if (running && missed <= events.count / 1000) return;
+  AddFinding({.kind = "overflow",
+              .summary = "The rings of " + launch.scope().job +
+                         " overflowed: counts and totals are exact, but percentiles and traces "
+                         "lack events.",
+              .evidence = absl::StrCat(missed, " of ", CountText(events.count, "event"),
+                                       " reached only the ledger"),
+              .fix = "Keep a daemon running, with a core to run on, or record fewer spans in the "
+                     "hottest loop.",
+              .fault = true},
+             findings);
+}
+
+absl::Status FindLosses(const Context& run, const Launch& launch, Findings& findings) {
+  RINGSIDE_ASSIGN_OR_RETURN(const store::RowSet losses,
+                            run.snapshot().Rows(run.scopes(), run.RowsOf(model::kind::kLoss)));
+  const std::string& job = launch.scope().job;
+  for (const store::GroupedRow& loss : losses.rows) {
+    const model::Missing& missing = loss.row.aggregate.missing;
+    if (missing.refused > 0) {
+      AddFinding({.kind = "refused",
+                  .summary = "Refused " + CountText(missing.refused, "record") + " of " + job + ".",
+                  .evidence = loss.row.name,
+                  .fix = "Record valid data within the limits of docs/limits.md, or raise the quota.",
+                  .fault = true},
+                 findings);
+    } else if (missing.dropped > 0) {
+      AddFinding({.kind = "dropped",
+                  .summary = "Lost " + CountText(missing.dropped, "record") + " of " + job + ".",
+                  .evidence = loss.row.name,
+                  .fix = "Take the counts of this run as lower bounds, and remove the cause.",
+                  .fault = true},
+                 findings);
+    } else if (missing.sampled_out > 0) {
+      AddFinding({.kind = "sampled",
+                  .summary = job + " was sampled, so some counts cover only a part of it.",
+                  .evidence = loss.row.name,
+                  .fix = "To record everything, launch it with `ringside run --all`."},
+                 findings);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddFinding(Finding finding, Findings& findings) {
+  v1::Finding& added = *findings.Add();
+  added.set_kind(std::move(finding.kind));
+  added.set_summary(std::move(finding.summary));
+  added.set_evidence(std::move(finding.evidence));
+  added.set_fix(std::move(finding.fix));
+  added.set_fault(finding.fault);
+}
+
+absl::Status FindMissingData(const Context& context, const Launch& launch, Coverage& coverage,
+                             Findings& findings) {
+  const Context run = context.Narrowed(launch.scopes);
+  FindHooksOff(launch, findings);
+  RINGSIDE_ASSIGN_OR_RETURN(const store::Totals events, CountEvents(run));
+  coverage.Add(events);
+  FindOverflow(launch, events, findings);
+  return FindLosses(run, launch, findings);
+}
+
+}  // namespace ringside::analysis

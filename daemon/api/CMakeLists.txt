@@ -1,0 +1,1 @@
+ringside_library(api ringside_analysis ringside_services ringside::spdlog)

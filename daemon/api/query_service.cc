@@ -1,0 +1,185 @@
+#include "daemon/api/query_service.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/time/clock.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "daemon/analysis/messages.h"
+#include "daemon/analysis/views.h"
+#include "daemon/api/envelope.h"
+#include "daemon/ingest/ingestor.h"
+#include "daemon/model/status_macros.h"
+#include "daemon/model/users.h"
+#include "daemon/store/store.h"
+
+namespace ringside::api {
+namespace {
+
+void DescribeIngest(ingest::IngestStatus ingest, v1::StatusResponse& status) {
+  status.mutable_producers()->set_attached(ingest.producers.size());
+  status.mutable_producers()->set_layout_version(ingest.layout_version);
+  if (!ingest.store_error.empty()) status.mutable_store()->set_error(ingest.store_error);
+  std::ranges::sort(ingest.refusals, std::greater(), &ingest::Refusal::last_ns);
+  for (const ingest::Refusal& refusal : ingest.refusals) {
+    v1::Refusal& listed = *status.add_refusals();
+    listed.set_reason(refusal.reason);
+    listed.set_user(refusal.owner);
+    listed.set_count(refusal.count);
+    analysis::SetTimestamp(refusal.last_ns, *listed.mutable_last_seen());
+  }
+}
+
+void DescribeDaemon(const Shared& shared, const model::Caller& caller, v1::StatusResponse& status) {
+  const Backend& backend = shared.backend;
+  status.set_caller(caller.user);
+  status.set_sees_all(caller.sees_all);
+  v1::DaemonStatus& daemon = *status.mutable_daemon();
+  daemon.set_version(backend.version);
+  daemon.set_host(backend.host);
+  daemon.set_pid(getpid());
+  daemon.set_user(model::UserName(geteuid()));
+  daemon.set_embedded(backend.embedded);
+  daemon.set_runtime_dir(backend.runtime_dir);
+  daemon.set_listen(shared.tcp_address);
+  analysis::SetTimestamp(shared.started_ns, *daemon.mutable_started());
+
+  const store::Health health = backend.store->health();
+  v1::StoreStatus& store = *status.mutable_store();
+  store.set_path(health.file);
+  store.set_size_bytes(health.used_bytes);
+  store.set_max_bytes(health.max_bytes);
+  store.set_schema_version(health.schema_version);
+  store.set_error(health.problem);
+
+  status.mutable_producers();
+  if (backend.ingestor != nullptr) DescribeIngest(backend.ingestor->Status(caller), status);
+  for (const auto& describe : backend.describers) describe(caller, status);
+}
+
+// A damaged store is what `status` and `doctor` are there to report.
+bool IsStoreFault(const absl::Status& status) {
+  return absl::IsDataLoss(status) || absl::IsUnavailable(status) || absl::IsInternal(status);
+}
+
+}  // namespace
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+QueryService::QueryService(Shared& shared, Identify identify)
+    : shared_(shared), backend_(shared.backend), identify_(std::move(identify)) {}
+
+absl::Status QueryService::Drain() const {
+  constexpr std::chrono::seconds kPatience(30);
+  return backend_.ingestor == nullptr ? absl::OkStatus() : backend_.ingestor->Sync(kPatience);
+}
+
+absl::Status QueryService::Serve(const grpc::ServerContext& call, const v1::Selection& selection,
+                                 google::protobuf::Message& response, const View& view) {
+  RINGSIDE_ASSIGN_OR_RETURN(const model::Caller caller, identify_(call));
+  if (!selection.page_token().empty()) {
+    return shared_.pager.Continue(caller, selection.page_token(), response);
+  }
+  const absl::Status drained = Drain();
+  turns_.Take(caller.user);
+  const absl::Cleanup end_turn = [&] { turns_.GiveBack(caller.user); };
+  if (call.IsCancelled()) return absl::CancelledError("the caller has left");
+
+  RINGSIDE_ASSIGN_OR_RETURN(const store::Snapshot snapshot, backend_.store->Read(caller));
+  RINGSIDE_ASSIGN_OR_RETURN(
+      const analysis::Context context,
+      analysis::Context::Resolve(snapshot, selection,
+                                 {.host = backend_.host, .now_ns = absl::GetCurrentTimeNanos()}));
+  RINGSIDE_RETURN_IF_ERROR(view(context));
+  if (!drained.ok()) {
+    CoverageOf(response).add_reasons("The latest records are not stored yet: " +
+                                     std::string(drained.message()));
+  }
+  shared_.pager.Begin(caller, selection.page_size(), response);
+  return absl::OkStatus();
+}
+
+grpc::Status QueryService::Runs(grpc::ServerContext* call, const v1::RunsRequest* request,
+                                v1::RunsResponse* response) {
+  return Answer(call, request, response, analysis::ViewRuns);
+}
+
+grpc::Status QueryService::Processes(grpc::ServerContext* call, const v1::ProcessesRequest* request,
+                                     v1::ProcessesResponse* response) {
+  return Answer(call, request, response, analysis::ViewProcesses);
+}
+
+grpc::Status QueryService::Usage(grpc::ServerContext* call, const v1::UsageRequest* request,
+                                 v1::UsageResponse* response) {
+  return Answer(call, request, response, analysis::ViewUsage);
+}
+
+grpc::Status QueryService::Spans(grpc::ServerContext* call, const v1::SpansRequest* request,
+                                 v1::SpansResponse* response) {
+  return Answer(call, request, response, analysis::ViewSpans);
+}
+
+grpc::Status QueryService::Values(grpc::ServerContext* call, const v1::ValuesRequest* request,
+                                  v1::ValuesResponse* response) {
+  return Answer(call, request, response, analysis::ViewValues);
+}
+
+grpc::Status QueryService::Steps(grpc::ServerContext* call, const v1::StepsRequest* request,
+                                 v1::StepsResponse* response) {
+  return Answer(call, request, response, analysis::ViewSteps);
+}
+
+grpc::Status QueryService::Dags(grpc::ServerContext* call, const v1::DagsRequest* request,
+                                v1::DagsResponse* response) {
+  return Answer(call, request, response, analysis::ViewDags);
+}
+
+grpc::Status QueryService::Findings(grpc::ServerContext* call, const v1::FindingsRequest* request,
+                                    v1::FindingsResponse* response) {
+  return Answer(call, request, response, analysis::ViewFindings);
+}
+
+grpc::Status QueryService::Status(grpc::ServerContext* call, const v1::StatusRequest* request,
+                                  v1::StatusResponse* response) {
+  const absl::Status served = Serve(*call, request->selection(), *response, [&](const auto& context) {
+    DescribeDaemon(shared_, context.snapshot().caller(), *response);
+    return analysis::ViewStatus(context, *response);
+  });
+  return ToGrpc(DescribeDespite(served, *call, *response));
+}
+
+grpc::Status QueryService::Doctor(grpc::ServerContext* call, const v1::DoctorRequest* request,
+                                  v1::DoctorResponse* response) {
+  v1::StatusResponse status;
+  const absl::Status served = Serve(*call, request->selection(), *response, [&](const auto& context) {
+    DescribeDaemon(shared_, context.snapshot().caller(), status);
+    RINGSIDE_RETURN_IF_ERROR(analysis::ViewStatus(context, status));
+    analysis::DiagnoseDaemon(status, *response);
+    return analysis::DiagnoseRuns(context, *response);
+  });
+  if (served.ok()) return grpc::Status::OK;
+  const absl::Status described = DescribeDespite(served, *call, status);
+  response->Clear();
+  analysis::DiagnoseDaemon(status, *response);
+  *response->mutable_coverage() = status.coverage();
+  return ToGrpc(described);
+}
+
+absl::Status QueryService::DescribeDespite(const absl::Status& failure,
+                                           const grpc::ServerContext& call,
+                                           v1::StatusResponse& status) const {
+  if (!IsStoreFault(failure)) return failure;
+  RINGSIDE_ASSIGN_OR_RETURN(const model::Caller caller, identify_(call));
+  status.Clear();
+  DescribeDaemon(shared_, caller, status);
+  status.mutable_store()->set_error(std::string(failure.message()));
+  status.mutable_coverage()->add_reasons("The store cannot be read.");
+  return absl::OkStatus();
+}
+
+}  // namespace ringside::api
