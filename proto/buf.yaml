@@ -1,5 +1,8 @@
 version: v2
 lint:
+  # The names in there are gRPC's.
+  ignore:
+    - grpc
   use:
     - STANDARD
   except:

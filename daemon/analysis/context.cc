@@ -137,6 +137,19 @@ absl::Status Context::RefuseOrder() const {
   return absl::InvalidArgumentError("this query has only one order: leave out order_by");
 }
 
+absl::StatusOr<std::set<std::string>> Context::SilentHosts() const {
+  RINGSIDE_ASSIGN_OR_RETURN(const auto senders, snapshot_->Senders(vantage_.now_ns));
+  std::set<std::string_view> silent;
+  for (const store::Sender& sender : senders) {
+    if (sender.silent) silent.insert(sender.host);
+  }
+  std::set<std::string> hosts;
+  for (const store::StoredScope& stored : any_time_) {
+    if (silent.contains(stored.scope.host)) hosts.insert(stored.scope.host);
+  }
+  return hosts;
+}
+
 bool Context::Matches(std::string_view name) const {
   return !match_ || RE2::PartialMatch(re2::StringPiece(name.data(), name.size()), *match_);
 }

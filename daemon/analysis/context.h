@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,6 +62,9 @@ class Context {
   // SIZE_MAX where there is none.
   size_t limit() const { return limit_; }
   bool histograms() const { return histograms_; }
+
+  // The hosts of the selected data that have stopped forwarding.
+  absl::StatusOr<std::set<std::string>> SilentHosts() const;
 
   // Whether Filter.match lets the name through.
   bool Matches(std::string_view name) const;

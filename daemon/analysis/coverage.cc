@@ -19,6 +19,12 @@ void Widen(std::optional<store::Window>& window, const store::Window& part) {
   window->until_ns = std::max(window->until_ns, part.until_ns);
 }
 
+std::string SilenceSentence(const std::set<std::string>& hosts) {
+  const std::string others =
+      hosts.size() == 1 ? " is" : " and " + CountText(hosts.size() - 1, "other") + " are";
+  return "The host " + *hosts.begin() + others + " silent, so the latest data may be missing.";
+}
+
 }  // namespace
 
 void Coverage::Add(const model::Aggregate& aggregate) {
@@ -60,6 +66,8 @@ absl::Status Coverage::Fill(const Context& context, const std::vector<std::strin
   if (reasons.empty() && ledger_only_ > 0) {
     reasons.insert("Some events were counted but not seen one by one, so percentiles lack them.");
   }
+  RINGSIDE_ASSIGN_OR_RETURN(const std::set<std::string> silent_hosts, context.SilentHosts());
+  if (!silent_hosts.empty()) reasons.insert(SilenceSentence(silent_hosts));
   if (untimed_ > 0) {
     reasons.insert("A time series holds only a run's heaviest series, and so leaves out " +
                    CountText(untimed_, "occurrence") + ".");

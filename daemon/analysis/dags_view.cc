@@ -38,7 +38,8 @@ class DagParts {
     store::RowQuery query = context.RowsOf("");
     query.match.clear();
     const std::string_view first = DagHashOf(dags.front().rows.front());
-    if (std::ranges::all_of(dags, [&](const Entry& dag) { return DagHashOf(dag.rows[0]) == first; })) {
+    if (std::ranges::all_of(dags,
+                            [&](const Entry& dag) { return DagHashOf(dag.rows[0]) == first; })) {
       query.attributes = {{model::attribute::kDag, std::string(first)}};
     }
     for (const char* kind : {model::kind::kDagOp, model::kind::kDagOpType}) {
@@ -197,14 +198,13 @@ void DescribeDag(const Entry& entry, bool histograms, v1::DagStats& dag) {
 absl::StatusOr<Table> ReadDags(const Context& context, const std::string& hash_prefix) {
   using model::measure::kBadOpIds, model::measure::kCriticalPath, model::measure::kIncompleteRuns,
       model::measure::kTime, model::measure::kWarmupRuns;
-  return ReadTable(context,
-                   {.kind = model::kind::kDag,
-                    .measures = {kTime, kCriticalPath, kWarmupRuns, kIncompleteRuns, kBadOpIds},
-                    .key_attributes = {model::attribute::kDag},
-                    .keeps_unmeasured = true,
-                    .keeps = [&](const model::Row& row) {
-                      return DagHashOf(row).starts_with(hash_prefix);
-                    }});
+  return ReadTable(
+      context,
+      {.kind = model::kind::kDag,
+       .measures = {kTime, kCriticalPath, kWarmupRuns, kIncompleteRuns, kBadOpIds},
+       .key_attributes = {model::attribute::kDag},
+       .keeps_unmeasured = true,
+       .keeps = [&](const model::Row& row) { return DagHashOf(row).starts_with(hash_prefix); }});
 }
 
 }  // namespace

@@ -27,13 +27,13 @@ absl::Status FindStoreAtLimit(const Context& context, Findings& findings) {
   RINGSIDE_ASSIGN_OR_RETURN(const std::vector<store::OwnerUse> owners, context.snapshot().Owners());
   for (const store::OwnerUse& use : owners) {
     if (use.deleted_scopes == 0 && use.merged_series == 0) continue;
-    AddFinding({.kind = "store_full",
-                .summary = "The store gave up history of " + use.owner + " to stay within its size.",
-                .evidence = absl::StrCat(CountText(use.deleted_scopes, "rank"),
-                                         " of runs deleted early, ", use.merged_series,
-                                         " series merged into ", store::kOtherNames),
-                .fix = "Raise the store's size in the daemon's config file, or use fewer names."},
-               findings);
+    AddFinding(
+        {.kind = "store_full",
+         .summary = "The store gave up history of " + use.owner + " to stay within its size.",
+         .evidence = absl::StrCat(CountText(use.deleted_scopes, "rank"), " of runs deleted early, ",
+                                  use.merged_series, " series merged into ", store::kOtherNames),
+         .fix = "Raise the store's size in the daemon's config file, or use fewer names."},
+        findings);
   }
   return absl::OkStatus();
 }
@@ -77,6 +77,14 @@ void DiagnoseDaemon(const v1::StatusResponse& status, v1::DoctorResponse& respon
                findings);
   }
   for (const v1::HostStatus& host : status.hosts()) {
+    if (!host.problem().empty()) {
+      AddFinding({.kind = "refused_host",
+                  .summary = "Refused data from the host " + host.name() + ".",
+                  .evidence = host.problem(),
+                  .fix = "Run the same release on both ends, and check that host's certificate.",
+                  .fault = true},
+                 findings);
+    }
     if (!host.silent()) continue;
     AddFinding({.kind = "silent_host",
                 .summary = "The host " + host.name() + " is silent.",

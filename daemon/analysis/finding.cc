@@ -20,7 +20,8 @@ std::string FixForHook(const std::string& hook, const std::string& status) {
                   : "Make the driver and a libcupti of the job's CUDA version loadable, for "
                     "example through LD_LIBRARY_PATH.";
   }
-  if (hook == "torch") return "Use a PyTorch version that docs/pytorch.md lists, or a newer Ringside.";
+  if (hook == "torch")
+    return "Use a PyTorch version that docs/pytorch.md lists, or a newer Ringside.";
   if (hook == "torch.dataflow") return "Install a C++ compiler, or leave out --dataflow.";
   return "Mend the cause that the hook names, and launch the job again.";
 }
@@ -29,7 +30,8 @@ void FindHooksOff(const Launch& launch, Findings& findings) {
   constexpr std::string_view kSuffix = ".status";
   for (const auto& [name, values] : CountFacts(launch.processes)) {
     for (const auto& [value, process_count] : values) {
-      const std::string evidence = absl::StrCat(value, " (", CountText(process_count, "process"), ")");
+      const std::string evidence =
+          absl::StrCat(value, " (", CountText(process_count, "process"), ")");
       if (name.ends_with(".note")) {
         AddFinding({.kind = "hook_note",
                     .summary = "A hook of " + launch.scope().job + " left a note.",
@@ -90,12 +92,13 @@ absl::Status FindLosses(const Context& run, const Launch& launch, Findings& find
   for (const store::GroupedRow& loss : losses.rows) {
     const model::Missing& missing = loss.row.aggregate.missing;
     if (missing.refused > 0) {
-      AddFinding({.kind = "refused",
-                  .summary = "Refused " + CountText(missing.refused, "record") + " of " + job + ".",
-                  .evidence = loss.row.name,
-                  .fix = "Record valid data within the limits of docs/limits.md, or raise the quota.",
-                  .fault = true},
-                 findings);
+      AddFinding(
+          {.kind = "refused",
+           .summary = "Refused " + CountText(missing.refused, "record") + " of " + job + ".",
+           .evidence = loss.row.name,
+           .fix = "Record valid data within the limits of docs/limits.md, or raise the quota.",
+           .fault = true},
+          findings);
     } else if (missing.dropped > 0) {
       AddFinding({.kind = "dropped",
                   .summary = "Lost " + CountText(missing.dropped, "record") + " of " + job + ".",

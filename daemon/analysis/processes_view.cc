@@ -60,13 +60,14 @@ absl::Status ViewProcesses(const Context& context, const v1::ProcessesRequest& /
 
   Coverage coverage;
   coverage.AddCounted(processes.size());
+  RINGSIDE_ASSIGN_OR_RETURN(const std::set<std::string> silent_hosts, context.SilentHosts());
   size_t silent_count = 0;
   std::vector<std::pair<decltype(PlaceOf({})), v1::Process*>> ordered;
   for (v1::Process& process : processes) {
     ordered.emplace_back(PlaceOf(process), &process);
     if (!IsRunning(process)) continue;
     process.set_state_age_ns(std::max<int64_t>(now_ns - NanosOf(process.observed()), 0));
-    process.set_host_silent(IsSilent(process, now_ns));
+    process.set_host_silent(IsSilent(process, now_ns) || silent_hosts.contains(process.host()));
     silent_count += process.host_silent() ? 1 : 0;
   }
   if (silent_count > 0) {

@@ -23,7 +23,8 @@ std::string StateOfRun(const std::vector<v1::Process>& processes, int64_t now_ns
     if (IsRunning(process) && !IsSilent(process, now_ns)) return "running";
     silent = silent || IsRunning(process);
     const v1::Process*& first = firsts[ScopeOf(process).rank];
-    if (first == nullptr || NanosOf(process.started()) < NanosOf(first->started())) first = &process;
+    if (first == nullptr || NanosOf(process.started()) < NanosOf(first->started()))
+      first = &process;
   }
   if (silent) return "silent";
   for (const auto& [rank, first] : firsts) {

@@ -33,26 +33,30 @@ absl::Status ListHooks(const Context& context, v1::StatusResponse& response) {
   return absl::OkStatus();
 }
 
-void ListHosts(const Context& context, v1::StatusResponse& response) {
+absl::Status ListHosts(const Context& context, v1::StatusResponse& response) {
   const auto& [own_host, now_ns] = context.vantage();
-  std::map<std::string, int64_t> last_seen_ns;
+  std::map<std::string, store::Sender> hosts;
   for (const store::StoredScope& stored : context.scopes_at_any_time()) {
-    int64_t& seen_ns = last_seen_ns[stored.scope.host];
-    seen_ns = std::max(seen_ns, stored.scope.host == own_host ? now_ns : stored.written_ns);
+    int64_t& heard_ns = hosts[stored.scope.host].heard_ns;
+    heard_ns = std::max(heard_ns, stored.scope.host == own_host ? now_ns : stored.written_ns);
   }
-  for (const auto& [name, seen_ns] : last_seen_ns) {
+  RINGSIDE_ASSIGN_OR_RETURN(const auto senders, context.snapshot().Senders(now_ns));
+  for (const store::Sender& sender : senders) hosts[sender.host] = sender;
+  for (const auto& [name, sender] : hosts) {
     v1::HostStatus& host = *response.add_hosts();
     host.set_name(name);
-    SetTimestamp(seen_ns, *host.mutable_last_seen());
-    host.set_silent(now_ns - seen_ns > kSilenceNs);
+    SetTimestamp(sender.heard_ns, *host.mutable_last_seen());
+    host.set_silent(sender.silent);
+    host.set_problem(sender.problem);
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status ViewStatus(const Context& context, v1::StatusResponse& response) {
   RINGSIDE_RETURN_IF_ERROR(ListHooks(context, response));
-  ListHosts(context, response);
+  RINGSIDE_RETURN_IF_ERROR(ListHosts(context, response));
   return Coverage().Fill(context, {}, *response.mutable_coverage());
 }
 

@@ -28,16 +28,17 @@ absl::StatusOr<TableOrder> ParseOrder(const Context& context, const TableSpec& s
   using enum TableOrder::Figure;
   const std::string& word = context.order_by().empty() ? spec.default_order : context.order_by();
   const std::string& first = spec.measures.front();
-  std::map<std::string, TableOrder> orders = {
-      {"total", {kSum, first}}, {"count", {kCount, first}}, {"mean", {kMean, first}},
-      {"max", {kMax, first}},   {"p99", {kP99, first}},     {"name", {kName, first}}};
+  std::map<std::string, TableOrder> orders = {{"total", {kSum, first}}, {"count", {kCount, first}},
+                                              {"mean", {kMean, first}}, {"max", {kMax, first}},
+                                              {"p99", {kP99, first}},   {"name", {kName, first}}};
   for (size_t at = 1; at < spec.measures.size(); ++at) {
     orders.try_emplace(spec.measures[at], TableOrder{kSum, spec.measures[at]});
   }
   if (const auto found = orders.find(word); found != orders.end()) return found->second;
   return absl::InvalidArgumentError(absl::StrCat(
       "cannot order by '", word.substr(0, 100), "': use one of ",
-      absl::StrJoin(orders, ", ", [](std::string* out, const auto& known) { *out += known.first; })));
+      absl::StrJoin(orders, ", ",
+                    [](std::string* out, const auto& known) { *out += known.first; })));
 }
 
 // Larger comes first.
@@ -123,8 +124,9 @@ std::vector<TableSeries> SplitIntoSeries(const std::vector<Entry>& entries, cons
     const Entry& entry = entries[at];
     size_t place = series.size();
     if (has_intervals) {
-      place = places.try_emplace({entry.name(), KeyOf(entry.rows.front(), spec), entry.group}, place)
-                  .first->second;
+      place =
+          places.try_emplace({entry.name(), KeyOf(entry.rows.front(), spec), entry.group}, place)
+              .first->second;
     }
     if (place == series.size()) series.emplace_back();
     series[place].entries.push_back(at);

@@ -208,7 +208,8 @@ absl::Status ViewUsage(const Context& asked, const v1::UsageRequest& request,
   using model::measure::kCalls, model::measure::kProcesses, model::measure::kVariant;
   RINGSIDE_ASSIGN_OR_RETURN(Population population, ReadPopulation(asked));
   // A time series shows when uses happened, and so keeps to the window.
-  const Context context = asked.interval_ns() > 0 ? asked : asked.OverWholeLifeOf(population.scopes);
+  const Context context =
+      asked.interval_ns() > 0 ? asked : asked.OverWholeLifeOf(population.scopes);
   RINGSIDE_ASSIGN_OR_RETURN(Table table,
                             ReadTable(context, {.kind = model::kind::kUsage,
                                                 .measures = {kProcesses, kCalls, kVariant},

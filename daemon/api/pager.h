@@ -30,7 +30,8 @@ class Pager {
   static constexpr size_t kAnswersPerUser = 256;
   static constexpr std::chrono::minutes kLifetime{5};
 
-  // Leaves the first page in `response`. `page_size` bounds the rows of its first field; 0 does not.
+  // Leaves the first page in `response`. `page_size` bounds the rows of its first field; 0 does
+  // not.
   void Begin(const model::Caller& caller, size_t page_size, google::protobuf::Message& response);
 
   absl::Status Continue(const model::Caller& caller, const std::string& token,

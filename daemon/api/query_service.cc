@@ -71,13 +71,13 @@ grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
+absl::Status Drain(const Backend& backend) {
+  constexpr std::chrono::seconds kPatience(30);
+  return backend.ingestor == nullptr ? absl::OkStatus() : backend.ingestor->Sync(kPatience);
+}
+
 QueryService::QueryService(Shared& shared, Identify identify)
     : shared_(shared), backend_(shared.backend), identify_(std::move(identify)) {}
-
-absl::Status QueryService::Drain() const {
-  constexpr std::chrono::seconds kPatience(30);
-  return backend_.ingestor == nullptr ? absl::OkStatus() : backend_.ingestor->Sync(kPatience);
-}
 
 absl::Status QueryService::Serve(const grpc::ServerContext& call, const v1::Selection& selection,
                                  google::protobuf::Message& response, const View& view) {
@@ -85,7 +85,7 @@ absl::Status QueryService::Serve(const grpc::ServerContext& call, const v1::Sele
   if (!selection.page_token().empty()) {
     return shared_.pager.Continue(caller, selection.page_token(), response);
   }
-  const absl::Status drained = Drain();
+  const absl::Status drained = Drain(backend_);
   turns_.Take(caller.user);
   const absl::Cleanup end_turn = [&] { turns_.GiveBack(caller.user); };
   if (call.IsCancelled()) return absl::CancelledError("the caller has left");
@@ -146,22 +146,24 @@ grpc::Status QueryService::Findings(grpc::ServerContext* call, const v1::Finding
 
 grpc::Status QueryService::Status(grpc::ServerContext* call, const v1::StatusRequest* request,
                                   v1::StatusResponse* response) {
-  const absl::Status served = Serve(*call, request->selection(), *response, [&](const auto& context) {
-    DescribeDaemon(shared_, context.snapshot().caller(), *response);
-    return analysis::ViewStatus(context, *response);
-  });
+  const absl::Status served =
+      Serve(*call, request->selection(), *response, [&](const auto& context) {
+        DescribeDaemon(shared_, context.snapshot().caller(), *response);
+        return analysis::ViewStatus(context, *response);
+      });
   return ToGrpc(DescribeDespite(served, *call, *response));
 }
 
 grpc::Status QueryService::Doctor(grpc::ServerContext* call, const v1::DoctorRequest* request,
                                   v1::DoctorResponse* response) {
   v1::StatusResponse status;
-  const absl::Status served = Serve(*call, request->selection(), *response, [&](const auto& context) {
-    DescribeDaemon(shared_, context.snapshot().caller(), status);
-    RINGSIDE_RETURN_IF_ERROR(analysis::ViewStatus(context, status));
-    analysis::DiagnoseDaemon(status, *response);
-    return analysis::DiagnoseRuns(context, *response);
-  });
+  const absl::Status served =
+      Serve(*call, request->selection(), *response, [&](const auto& context) {
+        DescribeDaemon(shared_, context.snapshot().caller(), status);
+        RINGSIDE_RETURN_IF_ERROR(analysis::ViewStatus(context, status));
+        analysis::DiagnoseDaemon(status, *response);
+        return analysis::DiagnoseRuns(context, *response);
+      });
   if (served.ok()) return grpc::Status::OK;
   const absl::Status described = DescribeDespite(served, *call, status);
   response->Clear();

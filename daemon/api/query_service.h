@@ -3,26 +3,19 @@
 
 #include <absl/status/statusor.h>
 
-#include <cstdint>
 #include <functional>
-#include <semaphore>
 
 #include "daemon/analysis/context.h"
-#include "daemon/api/pager.h"
-#include "daemon/api/server.h"
+#include "daemon/api/shared.h"
+#include "daemon/api/turns.h"
 #include "ringside/v1/query.grpc.pb.h"
 
 namespace ringside::api {
 
 grpc::Status ToGrpc(const absl::Status& status);
 
-// What all instances of the service have in common.
-struct Shared {
-  Backend backend;
-  int64_t started_ns = 0;
-  std::string tcp_address;
-  Pager pager;
-};
+// Brings all that was recorded so far into the store and the recorder.
+absl::Status Drain(const Backend& backend);
 
 class QueryService final : public v1::Query::Service {
  public:
@@ -56,23 +49,22 @@ class QueryService final : public v1::Query::Service {
   template <typename Request, typename Response, typename Function>
   grpc::Status Answer(grpc::ServerContext* call, const Request* request, Response* response,
                       Function view) {
-    return ToGrpc(Serve(*call, request->selection(), *response, [&](const auto& context) {
-      return view(context, *request, *response);
-    }));
+    return ToGrpc(Serve(*call, request->selection(), *response,
+                        [&](const auto& context) { return view(context, *request, *response); }));
   }
 
   absl::Status Serve(const grpc::ServerContext& call, const v1::Selection& selection,
                      google::protobuf::Message& response, const View& view);
 
-  // Brings all that was recorded so far into the store and the recorder.
-  absl::Status Drain() const;
+  // If `failure` is the store's, says what can be said without it. Else returns `failure`.
+  absl::Status DescribeDespite(const absl::Status& failure, const grpc::ServerContext& call,
+                               v1::StatusResponse& status) const;
 
   Shared& shared_;
   const Backend& backend_;
   // Every method begins with this.
   const Identify identify_;
-  // Bounds the memory that one user's queries take.
-  std::counting_semaphore<> turns_{4};
+  Turns turns_;
 };
 
 }  // namespace ringside::api

@@ -37,9 +37,8 @@ ino_t SocketIdentity(int fd) {
 struct LocalUser {
   // gRPC closes a connection without telling anyone.
   size_t CountConnections() {
-    std::erase_if(connections, [](const auto& known) {
-      return SocketIdentity(known.first) != known.second;
-    });
+    std::erase_if(connections,
+                  [](const auto& known) { return SocketIdentity(known.first) != known.second; });
     if (!connections.empty()) last_connected = SteadyClock::now();
     return connections.size();
   }

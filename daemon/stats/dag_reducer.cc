@@ -23,8 +23,8 @@ class DagRuns {
   explicit DagRuns(const model::Dag& dag) : path_(dag.ops.size(), dag.edges), ops_(dag.ops.size()) {
     absl::flat_hash_map<std::string, uint32_t> places;
     for (size_t id = 0; id < ops_.size(); ++id) {
-      const auto [place, added] = places.try_emplace(
-          model::DagOpType(dag.ops[id].type, dag.ops[id].engine), types_.size());
+      const auto [place, added] =
+          places.try_emplace(model::DagOpType(dag.ops[id].type, dag.ops[id].engine), types_.size());
       if (added) types_.push_back({.name = place->first});
       ops_[id].type = place->second;
     }
@@ -200,11 +200,12 @@ model::Definition DefinitionOf(const model::Dag& dag) {
 
 model::Row DagOpRow(const model::Dag& dag, const std::string& hash, uint32_t op,
                     const char* measure) {
-  return {.kind = model::kind::kDagOp,
-          .name = model::DagOpName(dag.name, op,
-                                   model::DagOpType(dag.ops[op].type, dag.ops[op].engine)),
-          .measure = measure,
-          .attributes = {{model::attribute::kDag, hash}, {model::attribute::kOp, std::to_string(op)}}};
+  return {
+      .kind = model::kind::kDagOp,
+      .name =
+          model::DagOpName(dag.name, op, model::DagOpType(dag.ops[op].type, dag.ops[op].engine)),
+      .measure = measure,
+      .attributes = {{model::attribute::kDag, hash}, {model::attribute::kOp, std::to_string(op)}}};
 }
 
 }  // namespace ringside::stats
