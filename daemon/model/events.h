@@ -65,6 +65,8 @@ struct DagRunEvent {
   struct Op {
     int64_t start_ns;
     int64_t duration_ns;
+    // The Thread::tid that started it, or 0 where unknown.
+    int64_t tid = 0;
   };
 
   DagId dag = 0;
