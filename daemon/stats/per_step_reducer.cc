@@ -5,13 +5,13 @@
 // after its spans, so they wait until the end of the pass.
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 #include <utility>
 
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/name_table.h"
 #include "daemon/stats/rows.h"
+#include "daemon/stats/whole_steps.h"
 
 namespace ringside::stats {
 namespace {
@@ -37,8 +37,7 @@ class PerStepReducer final : public Reducer {
   }
 
   void EventsLost(int64_t from_ns, int64_t until_ns) override {
-    lost_from_ns_ = std::min(lost_from_ns_, from_ns);
-    lost_until_ns_ = std::max(lost_until_ns_, until_ns);
+    whole_steps_.EventsLost(from_ns, until_ns);
   }
 
   void EndPass(const model::Source& source, int64_t complete_until_ns) override {
@@ -135,13 +134,7 @@ class PerStepReducer final : public Reducer {
   }
 
   void CloseStep(const model::Source& source, const model::StepEvent& step) {
-    // The start of a live process's first step was not watched, nor that of one after a lost step.
-    const bool follows = last_number_ != 0 && step.number == last_number_ + 1;
-    const bool whole = (follows || source.process.state == model::ProcessState::kImported) &&
-                       (EndOf(step) < lost_from_ns_ || step.start_ns > lost_until_ns_);
-    last_number_ = step.number;
-    if (step.start_ns > lost_until_ns_) lost_from_ns_ = std::numeric_limits<int64_t>::max();
-    if (whole && !step.unusual) MeasureStep(source, step);
+    if (whole_steps_.IsWhole(source, step) && !step.unusual) MeasureStep(source, step);
     open_step_.Clear();
   }
 
@@ -164,9 +157,7 @@ class PerStepReducer final : public Reducer {
   std::vector<EndedSpan> waiting_;
   std::vector<model::StepEvent> steps_;
   NameTable<Times> open_step_;
-  uint64_t last_number_ = 0;
-  int64_t lost_from_ns_ = std::numeric_limits<int64_t>::max();
-  int64_t lost_until_ns_ = std::numeric_limits<int64_t>::min();
+  WholeSteps whole_steps_;
 
   NameTable<Series> series_;
   CountedSeries usual_;

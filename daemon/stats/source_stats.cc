@@ -5,6 +5,7 @@
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/dag_reducer.h"
 #include "daemon/stats/graph_reducer.h"
+#include "daemon/stats/phase_reducer.h"
 
 namespace ringside::stats {
 
@@ -13,6 +14,7 @@ SourceStats::SourceStats(const model::Source& source) : source_(source) {
   reducers_.push_back(MakePerStepReducer());
   reducers_.push_back(MakeValueReducer());
   reducers_.push_back(MakeStepReducer());
+  reducers_.push_back(MakePhaseReducer());
   reducers_.push_back(MakeUsageReducer());
   reducers_.push_back(MakeDagReducer());
   reducers_.push_back(MakeGraphReducer());
