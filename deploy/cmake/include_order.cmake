@@ -7,9 +7,9 @@ if(NOT ROOT)
 endif()
 
 # What each part may include besides itself. `proto` is the generated code, `client/include` the
-# public header, and `identity` the naming of jobs and runs that the launcher shares with the client.
+# public header, and `naming` the names of jobs and runs that the launcher shares with the client.
 set(may_client/include)
-set(may_client/src client/include identity)
+set(may_client/src client/include naming)
 set(may_client/examples client/include)
 set(may_client/python client/include)
 set(may_client/torch client/include)
@@ -24,8 +24,8 @@ foreach(layer model "stats;recorder;store" "ingest;import;analysis;export" api a
   endforeach()
   list(APPEND below ${layer})
 endforeach()
-list(APPEND may_daemon/ingest client/src client/include identity)
-list(APPEND may_daemon/app daemon/cli daemon/web identity)
+list(APPEND may_daemon/ingest client/src client/include naming)
+list(APPEND may_daemon/app daemon/cli daemon/web naming)
 
 set(sql_header "^(SQLiteCpp/|sqlite3)")
 set(sql_statement "\"\\(? *(SELECT .* FROM|INSERT INTO|DELETE FROM|CREATE TABLE|UPDATE .* SET) ")
@@ -39,8 +39,8 @@ function(part_of path result)
     set(part proto)
   elseif(path MATCHES "^ringside/")
     set(part client/include)
-  elseif(path STREQUAL "client/src/identity.h")
-    set(part identity)
+  elseif(path STREQUAL "client/src/naming.h")
+    set(part naming)
   elseif(path MATCHES "^(client/[^/]+|daemon/[^/]+|cuda|tests)/")
     set(part ${CMAKE_MATCH_1})
   endif()
@@ -70,7 +70,7 @@ foreach(file IN LISTS files)
       list(APPEND violations "${file}: ${part} may not include ${header}")
     elseif(header MATCHES "${sql_header}" AND NOT part STREQUAL "daemon/store")
       list(APPEND violations "${file}: only daemon/store may include ${header}")
-    elseif(NOT other AND part MATCHES "^(client/src|client/include|identity)$"
+    elseif(NOT other AND part MATCHES "^(client/src|client/include|naming)$"
            AND (NOT header MATCHES "${libc_header}" OR header MATCHES "${library_header}"))
       list(APPEND violations "${file}: the client needs libc alone, not ${header}")
     elseif(other STREQUAL "client/src" OR header MATCHES "${sql_header}")
