@@ -38,8 +38,8 @@ struct ringside_detail_thread {
   uint64_t poll_ticks;
   uint64_t head;
   uint64_t head_limit;
-  /* The address that position 0 would have in the ring's present lap. */
-  uintptr_t lap;
+  /* Where the head is in the ring. */
+  uint64_t* cursor;
   uint64_t* shared_head;
   struct ringside_detail_frame* frames;
   const uint32_t* paused_origins;
@@ -81,12 +81,136 @@ RINGSIDE_API __attribute__((cold)) void ringside_detail_usage_once(uint32_t* fir
                                     RINGSIDE_TEXT(name))                              \
             : ringside_span_begin(&ringside_span_##number, RINGSIDE_TEXT(name))
 
-RINGSIDE_INLINE void ringside_detail_begin(ringside_span* span, ringside_id* site,
-                                           ringside_text name) {
-  ringside_detail_begin_slow(span, site, name);
+/* What one more frame and one more level of nesting add to a position. */
+#define RINGSIDE_DETAIL_NEST UINT64_C(0x100000001)
+#define RINGSIDE_DETAIL_SPAN_WORDS 3
+#define RINGSIDE_DETAIL_SPAN_TAG (UINT64_C(2) << 56)
+#define RINGSIDE_DETAIL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define RINGSIDE_DETAIL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+RINGSIDE_INLINE uint64_t ringside_detail_ticks(const struct ringside_detail_thread* thread) {
+#if defined(__x86_64__)
+  if (__builtin_expect(thread->uses_tsc, 1)) return __builtin_ia32_rdtsc();
+#endif
+  (void)thread;
+  return ringside_ticks();
 }
 
-RINGSIDE_INLINE void ringside_detail_end(ringside_span* span) { ringside_detail_end_slow(span); }
+RINGSIDE_INLINE void ringside_detail_set_busy(struct ringside_detail_thread* thread,
+                                              uint32_t busy) {
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  RINGSIDE_DETAIL_STORE(thread->busy, busy);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* Counts one occurrence. The sums that a reader may be using stay untouched (L5). */
+RINGSIDE_INLINE void ringside_detail_count(struct ringside_detail_entry* entry, uint64_t first,
+                                           uint64_t second, uint64_t third) {
+  const uint64_t count = RINGSIDE_DETAIL_LOAD(entry->count);
+  const uint64_t* before = entry->sums[count & 1];
+  uint64_t* after = entry->sums[~count & 1];
+  /* Each release keeps the last count ahead of this sum; pairs with the reader's fence. */
+  __atomic_store_n(&after[0], RINGSIDE_DETAIL_LOAD(before[0]) + first, __ATOMIC_RELEASE);
+  __atomic_store_n(&after[1], RINGSIDE_DETAIL_LOAD(before[1]) + second, __ATOMIC_RELEASE);
+  __atomic_store_n(&after[2], RINGSIDE_DETAIL_LOAD(before[2]) + third, __ATOMIC_RELEASE);
+  __atomic_store_n(&entry->count, count + 1, __ATOMIC_RELEASE);
+}
+
+/* Starts the clock of a span whose entry and id are set, in the thread's next frame. */
+RINGSIDE_INLINE void ringside_detail_push(struct ringside_detail_thread* thread,
+                                          ringside_span* span, uint64_t position) {
+  struct ringside_detail_frame* frame = &thread->frames[RINGSIDE_CAST(uint32_t, position)];
+  thread->position = position + RINGSIDE_DETAIL_NEST;
+  span->thread = thread;
+  span->position = position;
+  span->self_ticks = thread->self_ticks;
+  span->stop_ticks = 0;
+  RINGSIDE_DETAIL_STORE(frame->id, span->id);
+  span->start_ticks = ringside_detail_ticks(thread);
+  /* Publishes the id; pairs with the reader's acquire. */
+  __atomic_store_n(&frame->start_ticks, span->start_ticks, __ATOMIC_RELEASE);
+}
+
+/* Returns 0, having done nothing, unless all is as usual. */
+RINGSIDE_INLINE int ringside_detail_try_begin(ringside_span* span, ringside_id id) {
+  struct ringside_detail_thread* thread = ringside_detail_thread_v1;
+  const uint64_t position = thread->position;
+  if (RINGSIDE_UNLIKELY(RINGSIDE_CAST(uint32_t, position) >=
+                        RINGSIDE_DETAIL_LOAD(thread->frame_limit)) ||
+      RINGSIDE_UNLIKELY(RINGSIDE_DETAIL_LOAD(thread->busy) |
+                        RINGSIDE_DETAIL_LOAD(*thread->paused_origins)) ||
+      RINGSIDE_UNLIKELY(id >= RINGSIDE_DETAIL_LOAD(thread->entry_count))) {
+    return 0;
+  }
+  ringside_detail_set_busy(thread, 1);
+  span->id = id;
+  span->entry = thread->entries[id];
+  if (RINGSIDE_UNLIKELY(!span->entry)) {
+    ringside_detail_set_busy(thread, 0);
+    return 0;
+  }
+  ringside_detail_push(thread, span, position);
+  ringside_detail_set_busy(thread, 0);
+  return 1;
+}
+
+RINGSIDE_INLINE int ringside_detail_try_end(const ringside_span* span) {
+  struct ringside_detail_thread* thread = span->thread;
+  if (RINGSIDE_UNLIKELY(thread != ringside_detail_thread_v1) ||
+      RINGSIDE_UNLIKELY(thread->position != span->position + RINGSIDE_DETAIL_NEST) ||
+      RINGSIDE_UNLIKELY(RINGSIDE_DETAIL_LOAD(thread->busy))) {
+    return 0;
+  }
+  ringside_detail_set_busy(thread, 1);
+  {
+    const uint64_t now = ringside_detail_ticks(thread);
+    const uint64_t duration = now - span->start_ticks;
+    const uint64_t self = duration - (thread->self_ticks - span->self_ticks);
+    const uint64_t head = thread->head + RINGSIDE_DETAIL_SPAN_WORDS;
+    struct ringside_detail_frame* frame = &thread->frames[RINGSIDE_CAST(uint32_t, span->position)];
+    uint64_t* record;
+    if (RINGSIDE_UNLIKELY(head > thread->head_limit) ||
+        RINGSIDE_UNLIKELY(now >= thread->poll_ticks) || RINGSIDE_UNLIKELY(self >> 63) ||
+        RINGSIDE_UNLIKELY(RINGSIDE_DETAIL_LOAD(frame->start_ticks) != span->start_ticks)) {
+      ringside_detail_set_busy(thread, 0);
+      return 0;
+    }
+    RINGSIDE_DETAIL_STORE(frame->start_ticks, 0);
+    thread->position = span->position;
+    thread->self_ticks += self;
+    ringside_detail_count(span->entry, duration, self, 0);
+    record = thread->cursor;
+    record[0] = RINGSIDE_DETAIL_SPAN_TAG | (span->position >> 32 << 32) | span->id;
+    record[1] = span->start_ticks;
+    record[2] = duration;
+    thread->cursor = record + RINGSIDE_DETAIL_SPAN_WORDS;
+    thread->head = head;
+    /* Publishes the record (L3); pairs with the reader's acquire. */
+    __atomic_store_n(thread->shared_head, head, __ATOMIC_RELEASE);
+  }
+  ringside_detail_set_busy(thread, 0);
+  return 1;
+}
+
+/* The slow paths get a copy, so that the span itself can stay in registers. */
+RINGSIDE_INLINE void ringside_detail_begin(ringside_span* span, ringside_id* site,
+                                           ringside_text name) {
+  if (RINGSIDE_DETAIL_OFF()) {
+    memset(span, 0, sizeof *span);
+  } else if (!ringside_detail_try_begin(span, __atomic_load_n(site, __ATOMIC_ACQUIRE))) {
+    ringside_span begun;
+    ringside_detail_begin_slow(&begun, site, name);
+    *span = begun;
+  }
+}
+
+RINGSIDE_INLINE void ringside_detail_end(ringside_span* span) {
+  if (span->thread && !ringside_detail_try_end(span)) {
+    ringside_span ending = *span;
+    ringside_detail_end_slow(&ending);
+  }
+  span->thread = RINGSIDE_NULL;
+}
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,200 @@
+#include "client/src/identity.h"
+
+#include <ringside/hooks.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+
+#include "client/src/region.h"
+#include "client/src/state.h"
+#include "client/src/writer.h"
+
+namespace ringside::client {
+namespace {
+
+constexpr uint32_t kMaxFactChanges = 4096;
+constexpr int kMaxLabels = 64;
+
+// Takes the text up to the separator off the front.
+std::string_view TakeUntil(std::string_view& text, char separator) {
+  const size_t size = std::min(text.find(separator), text.size());
+  const std::string_view taken(text.data(), size);
+  text.remove_prefix(std::min(size + 1, text.size()));
+  return taken;
+}
+
+std::string_view BaseName(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+std::string_view FirstSet(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const std::string_view value = Environment(name); !value.empty()) return value;
+  }
+  return {};
+}
+
+// The program's name, or for Python that of its script or module. No other argument is kept.
+std::string_view ProgramName(std::span<char> buffer) {
+  const std::string_view program = program_invocation_short_name;
+  if (!program.starts_with("python")) return program;
+  std::string_view arguments = ReadStart("/proc/self/cmdline", buffer);
+  TakeUntil(arguments, '\0');
+  while (!arguments.empty()) {
+    std::string_view argument = TakeUntil(arguments, '\0');
+    if (!argument.starts_with('-')) return BaseName(argument);
+    if (argument == "-") break;
+    if (argument == "--check-hash-based-pycs") TakeUntil(arguments, '\0');
+    // Short options combine, and the first that takes a value ends them.
+    const size_t option = argument.find_first_of("cmWX");
+    if (argument.starts_with("--") || option == std::string_view::npos) continue;
+    const char letter = argument[option];
+    if (letter == 'c') break;
+    argument.remove_prefix(option + 1);
+    const std::string_view value = argument.empty() ? TakeUntil(arguments, '\0') : argument;
+    if (letter == 'm') return value;
+  }
+  return program;
+}
+
+std::string_view RunName(FixedText<64>& made) {
+  if (const std::string_view run = Environment("RINGSIDE_RUN"); !run.empty()) return run;
+  if (const std::string_view job = Environment("SLURM_JOB_ID"); !job.empty()) {
+    made += job;
+    if (const std::string_view step = Environment("SLURM_STEP_ID"); !step.empty()) {
+      (made += ".") += step;
+    }
+    return made.View();
+  }
+  // torchrun's default, which every launch would share, is "none".
+  const std::string_view torchrun = Environment("TORCHELASTIC_RUN_ID");
+  if (!torchrun.empty() && torchrun != "none") return torchrun;
+  made.AppendNumber(LaunchId(), 16, 12);
+  return made.View();
+}
+
+int32_t RankOfEnvironment() {
+  // Under mpirun inside a Slurm job, SLURM_PROCID numbers the hosts and not the ranks.
+  for (const char* name :
+       {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    const std::string_view text = Environment(name);
+    int32_t rank = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), rank);
+    if (error == std::errc() && end == text.end() && rank >= 0) return rank;
+  }
+  return layout::kNoRank;
+}
+
+void DescribeLabels(Region& region) {
+  std::string_view lines = Environment("RINGSIDE_LABELS");
+  for (int count = 0; count < kMaxLabels && !lines.empty(); ++count) {
+    std::string_view value = TakeUntil(lines, '\n');
+    const std::string_view key = TakeUntil(value, '=');
+    if (key.empty()) continue;
+    region.Define(layout::DefinitionType::kLabel, Need::kOrdinary, [&](Encoder& encoder) {
+      encoder.Text(key);
+      encoder.Text(value);
+    });
+  }
+}
+
+}  // namespace
+
+uint64_t LaunchId() {
+  // libc makes its stack canary of these bytes, so only a short digest of them leaves the process.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* random = reinterpret_cast<const char*>(getauxval(AT_RANDOM));
+  const Digest digest = Digest().Add({random, 16}).Add("launch");
+  return (digest.low ^ digest.high) >> 16;
+}
+
+// Its definition follows it.
+struct Identity::Fact {
+  Digest key;
+  Digest value;
+  size_t definition_bytes;
+};
+
+bool Identity::Publish(Region& region, const Fact& fact) {
+  return region.Define(layout::DefinitionType::kFact, Need::kOrdinary,
+                       [&](Encoder& encoder) { encoder.Bytes(&fact + 1, fact.definition_bytes); });
+}
+
+void Identity::Describe(Region& region) const {
+  std::array<char, 1024> command_line;
+  const std::string_view program = ProgramName(command_line);
+  const std::string_view job =
+      FirstSet({"RINGSIDE_JOB", "SLURM_JOB_NAME", "PBS_JOBNAME", "LSB_JOBNAME"});
+  FixedText<64> made;
+  const std::string_view run = RunName(made);
+  region.Define(layout::DefinitionType::kIdentity, Need::kEssential, [&](Encoder& encoder) {
+    encoder.Text(job.empty() ? program : job);
+    encoder.Text(run);
+    encoder.Text(program);
+  });
+  DescribeRank(region);
+  DescribeLabels(region);
+  for (const Fact* fact : facts_) {
+    if (fact != nullptr) Publish(region, *fact);
+  }
+}
+
+void Identity::KeepRank(int32_t rank) {
+  rank_ = rank >= 0 ? rank : layout::kNoRank;
+  has_rank_ = true;
+}
+
+void Identity::DescribeRank(Region& region) const {
+  region.Header().rank = has_rank_ ? rank_.load() : RankOfEnvironment();
+}
+
+bool Identity::SetFact(Region& region, std::string_view key, std::string_view value) {
+  const Digest key_digest = Digest().Add(key);
+  const Digest value_digest = Digest().Add(value);
+  const auto encode = [&](Encoder& encoder) {
+    encoder.Text(key);
+    encoder.Text(value);
+  };
+  Fact* made = nullptr;
+  for (std::atomic<const Fact*>& place : facts_) {
+    const Fact* there = place;
+    while (there == nullptr || there->key == key_digest) {
+      if (there != nullptr && there->value == value_digest) return true;
+      if (made == nullptr) {
+        if (fact_changes_ >= kMaxFactChanges) return false;
+        ++fact_changes_;
+        Encoder sizer;
+        encode(sizer);
+        made = static_cast<Fact*>(Global().arena.Allocate(sizeof(Fact) + sizer.Size()));
+        if (made == nullptr) return false;
+        *made = {key_digest, value_digest, sizer.Size()};
+        Encoder encoder(reinterpret_cast<std::byte*>(made + 1));
+        encode(encoder);
+      }
+      if (place.compare_exchange_strong(there, made)) return Publish(region, *made);
+    }
+  }
+  return false;
+}
+
+extern "C" {
+
+void ringside_set_rank(int rank) {
+  // Before the region is made, so that no daemon sees it under another rank.
+  Global().identity.KeepRank(rank);
+  if (Region* region = Attach()) Global().identity.DescribeRank(*region);
+}
+
+void ringside_set_fact(ringside_text key, ringside_text value) {
+  Region* region = Attach();
+  if (region != nullptr && !Global().identity.SetFact(*region, View(key), View(value))) {
+    CountLoss(RINGSIDE_REFUSED, "a process stated too many facts about itself", "process");
+  }
+}
+
+}  // extern "C"
+
+}  // namespace ringside::client
