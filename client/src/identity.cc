@@ -76,16 +76,33 @@ std::string_view RunName(FixedText<64>& made) {
   return made.View();
 }
 
-int32_t RankOfEnvironment() {
+struct Placement {
+  int32_t rank = layout::kNoRank;
+  std::string_view world_size;
+};
+
+Placement PlacementOfEnvironment() {
   // Under mpirun inside a Slurm job, SLURM_PROCID numbers the hosts and not the ranks.
-  for (const char* name :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const std::string_view text = Environment(name);
+  for (const auto& [rank_name, size_name] : {std::pair<const char*, const char*>{"RANK", "WORLD_SIZE"},
+                                             {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                             {"PMI_RANK", "PMI_SIZE"},
+                                             {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    const std::string_view text = Environment(rank_name);
     int32_t rank = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), rank);
-    if (error == std::errc() && end == text.end() && rank >= 0) return rank;
+    if (error == std::errc() && end == text.end() && rank >= 0) {
+      return {rank, Environment(size_name)};
+    }
   }
-  return layout::kNoRank;
+  return {};
+}
+
+void DefinePair(Region& region, layout::DefinitionType type, std::string_view key,
+                std::string_view value) {
+  region.Define(type, Need::kOrdinary, [&](Encoder& encoder) {
+    encoder.Text(key);
+    encoder.Text(value);
+  });
 }
 
 void DescribeLabels(Region& region) {
@@ -93,11 +110,7 @@ void DescribeLabels(Region& region) {
   for (int count = 0; count < kMaxLabels && !lines.empty(); ++count) {
     std::string_view value = TakeUntil(lines, '\n');
     const std::string_view key = TakeUntil(value, '=');
-    if (key.empty()) continue;
-    region.Define(layout::DefinitionType::kLabel, Need::kOrdinary, [&](Encoder& encoder) {
-      encoder.Text(key);
-      encoder.Text(value);
-    });
+    if (!key.empty()) DefinePair(region, layout::DefinitionType::kLabel, key, value);
   }
 }
 
@@ -136,6 +149,9 @@ void Identity::Describe(Region& region) const {
     encoder.Text(program);
   });
   DescribeRank(region);
+  if (const std::string_view size = PlacementOfEnvironment().world_size; !size.empty()) {
+    DefinePair(region, layout::DefinitionType::kFact, "world_size", size);
+  }
   DescribeLabels(region);
   for (const Fact* fact : facts_) {
     if (fact != nullptr) Publish(region, *fact);
@@ -148,7 +164,7 @@ void Identity::KeepRank(int32_t rank) {
 }
 
 void Identity::DescribeRank(Region& region) const {
-  region.Header().rank = has_rank_ ? rank_.load() : RankOfEnvironment();
+  region.Header().rank = has_rank_ ? rank_.load() : PlacementOfEnvironment().rank;
 }
 
 bool Identity::SetFact(Region& region, std::string_view key, std::string_view value) {

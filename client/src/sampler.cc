@@ -221,6 +221,10 @@ int ringside_recording(ringside_origin origin) {
   return sampler != nullptr && Has(sampler->Recording(), origin) ? 1 : 0;
 }
 
+int ringside_paused(ringside_origin origin) {
+  return !Enabled() || Paused(static_cast<layout::Origin>(origin)) ? 1 : 0;
+}
+
 void ringside_charge(uint64_t cost_ns) {
   if (Sampler* sampler = CurrentSampler()) sampler->Charge(cost_ns);
 }

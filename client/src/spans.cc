@@ -126,6 +126,15 @@ void ringside_span_begin_detached(ringside_span* span, ringside_id name) {
   BeginSpan(*span, name, true);
 }
 
+void ringside_span_end_detached(ringside_span* span, uint64_t children_ticks) {
+  if (IsLive(*span)) {
+    StopSpan(*span);
+    span->self_ticks = children_ticks;
+    RecordStopped(*span);
+  }
+  span->thread = nullptr;
+}
+
 void ringside_span_stop(ringside_span* span) {
   if (IsLive(*span)) StopSpan(*span);
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kThreadExitLookIntervalNs = 10'000'000;
 
 constinit State own_state = {};
-constinit Thread own_no_thread = {};
+constinit Thread own_no_thread;
 
 Thread* CallingThread() { return static_cast<Thread*>(ringside_detail_thread_v1); }
 

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "client/src/layout/layout.h"
 #include "client/src/region.h"
@@ -36,6 +37,8 @@ inline constexpr uint64_t kSpanMarks = kSpanDetached | kSpanFrameless | kSpanSto
 
 class alignas(64) Thread : public ringside_detail_thread {
  public:
+  constexpr Thread() : ringside_detail_thread() {}
+
   // Sets up a new slot, which the caller then owns.
   bool Create(Region& region, uint32_t slot_number);
   // For any thread: becomes the owner if there is none.

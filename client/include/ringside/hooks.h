@@ -56,6 +56,8 @@ RINGSIDE_API ringside_id ringside_intern(ringside_kind kind, ringside_origin ori
 RINGSIDE_API void ringside_span_begin_id(ringside_span* span, ringside_id name);
 /* For tasks that interleave on a thread: it shows as open, but is neither parent nor child. */
 RINGSIDE_API void ringside_span_begin_detached(ringside_span* span, ringside_id name);
+/* Ends such a span, whose children the caller has timed. */
+RINGSIDE_API void ringside_span_end_detached(ringside_span* span, uint64_t children_ticks);
 
 /* Ends a span's time, but records nothing yet. Before the thread begins another span or ends the
  * parent, call ringside_span_end to record it, or ringside_span_discard to leave its self time to
@@ -136,8 +138,10 @@ RINGSIDE_API void ringside_mark_step_unusual(void);
  * charges keep to the budget. The sampler has no thread: it decides at the ends of steps and in
  * ringside_poll. */
 
-/* Whether the origin is neither paused nor sampled out, as last decided. It costs two loads. */
+/* Whether the origin is neither paused nor sampled out, as last decided. */
 RINGSIDE_API int ringside_recording(ringside_origin origin);
+/* Whether the program or the daemon has paused the origin. */
+RINGSIDE_API int ringside_paused(ringside_origin origin);
 /* One atomic addition: charge in batches where records are many. */
 RINGSIDE_API void ringside_charge(uint64_t cost_ns);
 /* Ends a time window that is due, notices the daemon's pause or lift, tells the listeners and looks
