@@ -71,11 +71,11 @@ double Clock::NsPerTick() {
 
 extern "C" {
 
-uint64_t ringside_ticks() { return Global().clock.Ticks(); }
+RINGSIDE_API uint64_t ringside_ticks() { return Global().clock.Ticks(); }
 
-double ringside_ns_per_tick() { return Global().clock.NsPerTick(); }
+RINGSIDE_API double ringside_ns_per_tick() { return Global().clock.NsPerTick(); }
 
-int64_t ringside_ticks_to_monotonic_ns(uint64_t ticks) {
+RINGSIDE_API int64_t ringside_ticks_to_monotonic_ns(uint64_t ticks) {
   const double rate = Global().clock.NsPerTick();
   const Moment now = Global().clock.Now();
   const auto ahead = static_cast<double>(static_cast<int64_t>(ticks - now.ticks));

@@ -1,4 +1,5 @@
-// The clock of all records: the time-stamp counter where the kernel trusts it, else CLOCK_MONOTONIC.
+// The clock of all records: the time-stamp counter where the kernel trusts it, else
+// CLOCK_MONOTONIC.
 #pragma once
 
 #include <atomic>

@@ -87,8 +87,8 @@ bool Connection::TryFolder(Region& region, const Path& folder) {
     return true;
   }
 
-  socket_ = GuardedFd::Adopt(
-      Syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  socket_ =
+      GuardedFd::Adopt(Syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket_.IsSet()) return true;
   sockaddr_un address = {AF_UNIX};
   std::memcpy(address.sun_path, path.Terminated(), path.View().size());

@@ -51,12 +51,11 @@ DagIds Dag::Publish(Region& region) {
       encoder.Bytes(part->Bytes().data(), part->Bytes().size());
     }
   };
-  const bool defined =
-      measured != nullptr && unmeasured != nullptr &&
-      (measured->published == region.Generation() ||
-       (region.dag_bytes.Take(edges.Bytes().size() + texts.Bytes().size(), kMaxDagBytesInAll) >=
-            0 &&
-        region.Define(layout::DefinitionType::kDag, Need::kOrdinary, encode)));
+  const bool defined = measured != nullptr && unmeasured != nullptr &&
+                       (measured->published == region.Generation() ||
+                        (region.dag_bytes.Take(edges.Bytes().size() + texts.Bytes().size(),
+                                               kMaxDagBytesInAll) >= 0 &&
+                         region.Define(layout::DefinitionType::kDag, Need::kOrdinary, encode)));
   DagIds ids;
   if (defined) {
     unmeasured->published = region.Generation();
@@ -73,7 +72,7 @@ DagIds Dag::Publish(Region& region) {
 
 extern "C" {
 
-ringside_dag* ringside_dag_create(ringside_text name) {
+RINGSIDE_API ringside_dag* ringside_dag_create(ringside_text name) {
   const KeepErrno keep;
   auto* dag = static_cast<ringside_dag*>(std::calloc(1, sizeof(ringside_dag)));
   if (dag == nullptr) return nullptr;
@@ -81,7 +80,7 @@ ringside_dag* ringside_dag_create(ringside_text name) {
   return dag;
 }
 
-void ringside_dag_destroy(ringside_dag* dag) {
+RINGSIDE_API void ringside_dag_destroy(ringside_dag* dag) {
   if (dag == nullptr) return;
   const KeepErrno keep;
   dag->edges.Free();
@@ -90,8 +89,8 @@ void ringside_dag_destroy(ringside_dag* dag) {
   std::free(dag);
 }
 
-int ringside_dag_add_op(ringside_dag* dag, ringside_text type, ringside_text engine,
-                        const ringside_text* extra_info, size_t count) {
+RINGSIDE_API int ringside_dag_add_op(ringside_dag* dag, ringside_text type, ringside_text engine,
+                                     const ringside_text* extra_info, size_t count) {
   if (dag == nullptr) return 0;
   if (extra_info == nullptr) count = 0;
   const auto encode_count = [&](Encoder& encoder) { encoder.Struct(static_cast<uint32_t>(count)); };
@@ -106,7 +105,7 @@ int ringside_dag_add_op(ringside_dag* dag, ringside_text type, ringside_text eng
   return static_cast<int>(dag->op_count++);
 }
 
-void ringside_dag_add_edge(ringside_dag* dag, int from, int to) {
+RINGSIDE_API void ringside_dag_add_edge(ringside_dag* dag, int from, int to) {
   if (dag == nullptr) return;
   const layout::DagEdge edge = {static_cast<uint32_t>(from), static_cast<uint32_t>(to)};
   dag->too_large = dag->too_large ||

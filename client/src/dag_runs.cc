@@ -41,8 +41,8 @@ struct RunStart {
 // A run with no region is not to be recorded.
 RunStart StartRun(Dag* dag) {
   if (dag == nullptr) return {};
-  const bool is_warmup = !dag->warmed_up.load(std::memory_order_relaxed) &&
-                         !dag->warmed_up.exchange(true);
+  const bool is_warmup =
+      !dag->warmed_up.load(std::memory_order_relaxed) && !dag->warmed_up.exchange(true);
   if (Skips(layout::Origin::kUser)) return {};
   Thread* thread = CurrentThread();
   if (thread == nullptr) {
@@ -85,8 +85,8 @@ void FinishRun(const RunStart& run, const Interval& time, bool complete, uint64_
     writer->CountUnringed();
     return;
   }
-  *record = {{id, 0, time.Flags(), layout::EventType::kDagRun}, time.start, time.Duration(),
-             run.op_count};
+  *record = {
+      {id, 0, time.Flags(), layout::EventType::kDagRun}, time.start, time.Duration(), run.op_count};
   auto* ops = reinterpret_cast<layout::DagOpRecord*>(record + 1);
   for (uint32_t index = 0; index < run.op_count; ++index) ops[index] = op_at(index);
   writer->Commit(words);
@@ -134,7 +134,7 @@ Interval RunTime(Run& run, uint64_t end_ticks) {
 
 extern "C" {
 
-ringside_dag_run* ringside_dag_run_begin(ringside_dag* dag) {
+RINGSIDE_API ringside_dag_run* ringside_dag_run_begin(ringside_dag* dag) {
   const RunStart start = StartRun(dag);
   if (start.region == nullptr) return nullptr;
   const KeepErrno keep;
@@ -148,7 +148,7 @@ ringside_dag_run* ringside_dag_run_begin(ringside_dag* dag) {
   return reinterpret_cast<ringside_dag_run*>(run);
 }
 
-void ringside_dag_op_start(ringside_dag_run* run, int op) {
+RINGSIDE_API void ringside_dag_op_start(ringside_dag_run* run, int op) {
   OpState* state = FindOp(run, op);
   // A run that a child inherited must not make it a producer.
   if (state == nullptr || RunOf(run)->start.region->Generation() == 0) return;
@@ -157,22 +157,23 @@ void ringside_dag_op_start(ringside_dag_run* run, int op) {
   if (!state->is_explicit) state->start = Global().clock.Ticks();
 }
 
-void ringside_dag_op_end(ringside_dag_run* run, int op) {
+RINGSIDE_API void ringside_dag_op_end(ringside_dag_run* run, int op) {
   OpState* state = FindOp(run, op);
   if (state != nullptr && !state->is_explicit) state->end = Global().clock.Ticks();
 }
 
-void ringside_dag_op_async_end(ringside_dag_run* run, int op) {
+RINGSIDE_API void ringside_dag_op_async_end(ringside_dag_run* run, int op) {
   if (OpState* state = FindOp(run, op)) state->async_end = Global().clock.Ticks();
 }
 
-void ringside_dag_op_record(ringside_dag_run* run, int op, int64_t start_ns, int64_t end_ns) {
+RINGSIDE_API void ringside_dag_op_record(ringside_dag_run* run, int op, int64_t start_ns,
+                                         int64_t end_ns) {
   if (OpState* state = FindOp(run, op)) {
     *state = {static_cast<uint64_t>(start_ns), static_cast<uint64_t>(end_ns), 0, 0, true};
   }
 }
 
-void ringside_dag_run_end(ringside_dag_run* run) {
+RINGSIDE_API void ringside_dag_run_end(ringside_dag_run* run) {
   if (run == nullptr) return;
   const uint64_t end_ticks = Global().clock.Ticks();
   Run& ended = *RunOf(run);
@@ -184,13 +185,16 @@ void ringside_dag_run_end(ringside_dag_run* run) {
   std::free(run);
 }
 
-void ringside_dag_record_run(ringside_dag* dag, uint64_t start, uint64_t end,
-                             const ringside_op_times* ops, size_t count, ringside_unit unit) {
+RINGSIDE_API void ringside_dag_record_run(ringside_dag* dag, uint64_t start, uint64_t end,
+                                          const ringside_op_times* ops, size_t count,
+                                          ringside_unit unit) {
   const RunStart run = StartRun(dag);
-  const auto time_of = [&](const ringside_op_times& op) { return Interval{op.start, op.end, unit}; };
-  const bool complete =
-      count == run.op_count &&
-      std::all_of(ops, ops + count, [&](const auto& op) { return time_of(op).IsValid(); });
+  const auto time_of = [&](const ringside_op_times& op) {
+    return Interval{op.start, op.end, unit};
+  };
+  const bool complete = count == run.op_count && std::all_of(ops, ops + count, [&](const auto& op) {
+                          return time_of(op).IsValid();
+                        });
   FinishRun(run, {start, end, unit}, complete, 0,
             [&](uint32_t index) { return OpRecord(time_of(ops[index]), ops[index].tid); });
 }

@@ -1,6 +1,6 @@
 // A 128-bit hash that is the same in every process. It is wide enough to stand for the content, and
-// short names take two multiplications. It is no defence against an attacker, who could only confuse
-// the names of their own process.
+// short names take two multiplications. It is no defence against an attacker, who could only
+// confuse the names of their own process.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,8 @@ struct Digest {
     const char* bytes = text.data();
     size_t size = text.size();
     Salt(uint64_t{size} << 16);
-    for (; size > 16; bytes += 16, size -= 16) Mix(Read<uint64_t>(bytes), Read<uint64_t>(bytes + 8));
+    for (; size > 16; bytes += 16, size -= 16)
+      Mix(Read<uint64_t>(bytes), Read<uint64_t>(bytes + 8));
     // The last reads may overlap, which the salted size makes up for.
     if (size >= 8) {
       Mix(Read<uint64_t>(bytes), Read<uint64_t>(bytes + size - 8));

@@ -6,8 +6,8 @@
 
 namespace ringside::client {
 
-extern "C" void ringside_record_gpu(const ringside_gpu_event* events, size_t count,
-                                    ringside_unit unit) {
+extern "C" RINGSIDE_API void ringside_record_gpu(const ringside_gpu_event* events, size_t count,
+                                                 ringside_unit unit) {
   if (count == 0) return;
   Writer writer;
   if (!writer) return;

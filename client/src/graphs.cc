@@ -33,21 +33,23 @@ bool DefineGraph(Region& region, Name& name, std::string_view text, Details deta
          region.graph_bytes.Take(size_bytes,
                                  std::min(kMaxGraphBytesInAll, region.SizeBytes() / 4)) >= 0 &&
          region.Publish(name) &&
-         region.Define(layout::DefinitionType::kGraph, Need::kOrdinary, [&](Encoder& encoder) {
-           encoder.Struct(layout::GraphDefinition{name.id, given, now_ticks});
-           encoder.WholeText(text);
-           for (const ringside_pair* detail : details) {
-             if (View(detail->value).empty()) continue;
-             encoder.Text(View(detail->key));
-             encoder.WholeText(View(detail->value));
-           }
-         });
+         region.Define(
+             layout::DefinitionType::kGraph, Need::kOrdinary,
+             [&](Encoder& encoder) {
+               encoder.Struct(layout::GraphDefinition{name.id, given, now_ticks});
+               encoder.WholeText(text);
+               for (const ringside_pair* detail : details) {
+                 if (View(detail->value).empty()) continue;
+                 encoder.Text(View(detail->key));
+                 encoder.WholeText(View(detail->value));
+               }
+             });
 }
 
 }  // namespace
 
-extern "C" void ringside_record_graph(ringside_text name, ringside_text text,
-                                      const ringside_pair* details, size_t count) {
+extern "C" RINGSIDE_API void ringside_record_graph(ringside_text name, ringside_text text,
+                                                   const ringside_pair* details, size_t count) {
   if (Skips(layout::Origin::kUser)) return;
   Writer writer;
   if (!writer) return;

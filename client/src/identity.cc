@@ -3,10 +3,10 @@
 #include <ringside/hooks.h>
 #include <sys/auxv.h>
 
-#include <algorithm>
 #include <charconv>
-#include <initializer_list>
+#include <utility>
 
+#include "client/src/naming.h"
 #include "client/src/region.h"
 #include "client/src/state.h"
 #include "client/src/writer.h"
@@ -17,62 +17,23 @@ namespace {
 constexpr uint32_t kMaxFactChanges = 4096;
 constexpr int kMaxLabels = 64;
 
-// Takes the text up to the separator off the front.
-std::string_view TakeUntil(std::string_view& text, char separator) {
-  const size_t size = std::min(text.find(separator), text.size());
-  const std::string_view taken(text.data(), size);
-  text.remove_prefix(std::min(size + 1, text.size()));
-  return taken;
-}
-
-std::string_view BaseName(std::string_view path) {
-  path.remove_prefix(path.rfind('/') + 1);
-  return path;
-}
-
-std::string_view FirstSet(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const std::string_view value = Environment(name); !value.empty()) return value;
-  }
-  return {};
-}
-
-// The program's name, or for Python that of its script or module. No other argument is kept.
 std::string_view ProgramName(std::span<char> buffer) {
-  const std::string_view program = program_invocation_short_name;
-  if (!program.starts_with("python")) return program;
   std::string_view arguments = ReadStart("/proc/self/cmdline", buffer);
-  TakeUntil(arguments, '\0');
-  while (!arguments.empty()) {
-    std::string_view argument = TakeUntil(arguments, '\0');
-    if (!argument.starts_with('-')) return BaseName(argument);
-    if (argument == "-") break;
-    if (argument == "--check-hash-based-pycs") TakeUntil(arguments, '\0');
-    // Short options combine, and the first that takes a value ends them.
-    const size_t option = argument.find_first_of("cmWX");
-    if (argument.starts_with("--") || option == std::string_view::npos) continue;
-    const char letter = argument[option];
-    if (letter == 'c') break;
-    argument.remove_prefix(option + 1);
-    const std::string_view value = argument.empty() ? TakeUntil(arguments, '\0') : argument;
-    if (letter == 'm') return value;
-  }
-  return program;
+  // Drops an argument that was cut, and the program's own path.
+  arguments.remove_suffix(arguments.size() - (arguments.rfind('\0') + 1));
+  naming::TakeUntil(arguments, '\0');
+  return naming::ProgramName(program_invocation_short_name, arguments);
 }
 
 std::string_view RunName(FixedText<64>& made) {
-  if (const std::string_view run = Environment("RINGSIDE_RUN"); !run.empty()) return run;
-  if (const std::string_view job = Environment("SLURM_JOB_ID"); !job.empty()) {
-    made += job;
-    if (const std::string_view step = Environment("SLURM_STEP_ID"); !step.empty()) {
-      (made += ".") += step;
-    }
-    return made.View();
+  const naming::RunName given = naming::GivenRunName(Environment);
+  if (given.id.empty()) {
+    made.AppendNumber(LaunchId(), 16, 12);
+  } else if (given.step.empty()) {
+    return given.id;
+  } else {
+    ((made += given.id) += ".") += given.step;
   }
-  // torchrun's default, which every launch would share, is "none".
-  const std::string_view torchrun = Environment("TORCHELASTIC_RUN_ID");
-  if (!torchrun.empty() && torchrun != "none") return torchrun;
-  made.AppendNumber(LaunchId(), 16, 12);
   return made.View();
 }
 
@@ -83,10 +44,11 @@ struct Placement {
 
 Placement PlacementOfEnvironment() {
   // Under mpirun inside a Slurm job, SLURM_PROCID numbers the hosts and not the ranks.
-  for (const auto& [rank_name, size_name] : {std::pair<const char*, const char*>{"RANK", "WORLD_SIZE"},
-                                             {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                             {"PMI_RANK", "PMI_SIZE"},
-                                             {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+  for (const auto& [rank_name, size_name] :
+       {std::pair<const char*, const char*>{"RANK", "WORLD_SIZE"},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        {"PMI_RANK", "PMI_SIZE"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
     const std::string_view text = Environment(rank_name);
     int32_t rank = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), rank);
@@ -108,8 +70,8 @@ void DefinePair(Region& region, layout::DefinitionType type, std::string_view ke
 void DescribeLabels(Region& region) {
   std::string_view lines = Environment("RINGSIDE_LABELS");
   for (int count = 0; count < kMaxLabels && !lines.empty(); ++count) {
-    std::string_view value = TakeUntil(lines, '\n');
-    const std::string_view key = TakeUntil(value, '=');
+    std::string_view value = naming::TakeUntil(lines, '\n');
+    const std::string_view key = naming::TakeUntil(value, '=');
     if (!key.empty()) DefinePair(region, layout::DefinitionType::kLabel, key, value);
   }
 }
@@ -139,12 +101,11 @@ bool Identity::Publish(Region& region, const Fact& fact) {
 void Identity::Describe(Region& region) const {
   std::array<char, 1024> command_line;
   const std::string_view program = ProgramName(command_line);
-  const std::string_view job =
-      FirstSet({"RINGSIDE_JOB", "SLURM_JOB_NAME", "PBS_JOBNAME", "LSB_JOBNAME"});
+  const std::string_view job = naming::JobName(Environment, program);
   FixedText<64> made;
   const std::string_view run = RunName(made);
   region.Define(layout::DefinitionType::kIdentity, Need::kEssential, [&](Encoder& encoder) {
-    encoder.Text(job.empty() ? program : job);
+    encoder.Text(job);
     encoder.Text(run);
     encoder.Text(program);
   });
@@ -198,13 +159,13 @@ bool Identity::SetFact(Region& region, std::string_view key, std::string_view va
 
 extern "C" {
 
-void ringside_set_rank(int rank) {
+RINGSIDE_API void ringside_set_rank(int rank) {
   // Before the region is made, so that no daemon sees it under another rank.
   Global().identity.KeepRank(rank);
   if (Region* region = Attach()) Global().identity.DescribeRank(*region);
 }
 
-void ringside_set_fact(ringside_text key, ringside_text value) {
+RINGSIDE_API void ringside_set_fact(ringside_text key, ringside_text value) {
   Region* region = Attach();
   if (region != nullptr && !Global().identity.SetFact(*region, View(key), View(value))) {
     CountLoss(RINGSIDE_REFUSED, "a process stated too many facts about itself", "process");

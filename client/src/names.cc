@@ -111,9 +111,9 @@ Name* Names::Dag(const Digest& digest) {
   return name != nullptr ? Link(name) : nullptr;
 }
 
-extern "C" ringside_id ringside_intern(ringside_kind kind, ringside_origin origin,
-                                       ringside_text name, const ringside_pair* attributes,
-                                       size_t count) {
+extern "C" RINGSIDE_API ringside_id ringside_intern(ringside_kind kind, ringside_origin origin,
+                                                    ringside_text name,
+                                                    const ringside_pair* attributes, size_t count) {
   if (!Enabled()) return 0;
   NameKey key = {static_cast<layout::NameKind>(kind), static_cast<layout::Origin>(origin),
                  View(name)};

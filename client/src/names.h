@@ -1,5 +1,6 @@
-// Gives each distinct name an id. The table is private and forked children inherit it, so call sites
-// and hooks may keep ids for good. A name reaches a region when a thread there first counts it.
+// Gives each distinct name an id. The table is private and forked children inherit it, so call
+// sites and hooks may keep ids for good. A name reaches a region when a thread there first counts
+// it.
 //
 // N1: the table only grows, and a Name is whole before one compare-and-swap links it in. No reader
 //     or writer waits, so a fork or a signal at any moment is harmless.

@@ -132,7 +132,8 @@ std::byte* Region::Allocate(size_t size_bytes, Need need) {
 std::byte* Region::StartDefinition(layout::DefinitionType type, size_t size_bytes, Need need) {
   if (size_bytes > layout::kMaxDefinitionBytes) return nullptr;
   const uint32_t capacity = layout::DirectoryCapacity(size_bytes_);
-  // Asked before the allocation and taken after it, so that neither refusal wastes the other's room.
+  // Asked before the allocation and taken after it, so that neither refusal wastes the other's
+  // room.
   if (definitions_.Take(0, capacity - 1, need) < 0) return nullptr;
   std::byte* memory = Allocate(sizeof(layout::Definition) + size_bytes, need);
   if (memory == nullptr || definitions_.Take(1, capacity) < 0) return nullptr;
@@ -158,10 +159,10 @@ bool Region::FinishDefinition(const std::byte* body) {
 
 bool Region::Publish(Name& name) {
   if (name.published == generation_) return true;
-  const bool defined = name.definition_bytes > 0 &&
-                       Define(name.type, Need{name.essential}, [&](Encoder& encoder) {
-                         encoder.Bytes(name.Definition(), name.definition_bytes);
-                       });
+  const bool defined =
+      name.definition_bytes > 0 && Define(name.type, Need{name.essential}, [&](Encoder& encoder) {
+        encoder.Bytes(name.Definition(), name.definition_bytes);
+      });
   if (defined) name.published = generation_;
   return defined;
 }

@@ -30,8 +30,8 @@ void RecordStep(uint64_t start_ticks, uint64_t end_ticks, uint64_t number, uint8
   uint32_t id = name != nullptr ? name->id : 0;
   const uint64_t duration = end_ticks - start_ticks;
   if (Writer writer; writer && writer.Count(id, duration, duration, 0)) {
-    writer->Emit(
-        layout::StepRecord{{id, 0, flags, layout::EventType::kStep}, start_ticks, duration, number});
+    writer->Emit(layout::StepRecord{
+        {id, 0, flags, layout::EventType::kStep}, start_ticks, duration, number});
   }
 }
 
@@ -183,31 +183,31 @@ void Sampler::EndStretch(uint64_t now_ticks, bool is_step) {
 
 extern "C" {
 
-void ringside_step() {
+RINGSIDE_API void ringside_step() {
   Global().hooks.steps_are_manual = true;
   if (Sampler* sampler = CurrentSampler()) sampler->EndStep();
 }
 
-int ringside_auto_step() {
+RINGSIDE_API int ringside_auto_step() {
   if (Global().hooks.steps_are_manual) return 0;
   if (Sampler* sampler = CurrentSampler()) sampler->EndStep();
   return 1;
 }
 
-void ringside_mark_step_unusual() {
+RINGSIDE_API void ringside_mark_step_unusual() {
   if (Sampler* sampler = CurrentSampler()) sampler->MarkUnusual();
 }
 
-void ringside_pause() { SetPaused(true); }
+RINGSIDE_API void ringside_pause() { SetPaused(true); }
 
-void ringside_resume() { SetPaused(false); }
+RINGSIDE_API void ringside_resume() { SetPaused(false); }
 
-void ringside_capture_begin() {
+RINGSIDE_API void ringside_capture_begin() {
   ++Global().hooks.captures;
   UpdateSampler();
 }
 
-void ringside_capture_end() {
+RINGSIDE_API void ringside_capture_end() {
   std::atomic<int32_t>& captures = Global().hooks.captures;
   // An end with no beginning must not cancel a later capture.
   int32_t open = captures;
@@ -216,24 +216,24 @@ void ringside_capture_end() {
   UpdateSampler();
 }
 
-int ringside_recording(ringside_origin origin) {
+RINGSIDE_API int ringside_recording(ringside_origin origin) {
   const Sampler* sampler = CurrentSampler();
   return sampler != nullptr && Has(sampler->Recording(), origin) ? 1 : 0;
 }
 
-int ringside_paused(ringside_origin origin) {
+RINGSIDE_API int ringside_paused(ringside_origin origin) {
   return !Enabled() || Paused(static_cast<layout::Origin>(origin)) ? 1 : 0;
 }
 
-void ringside_charge(uint64_t cost_ns) {
+RINGSIDE_API void ringside_charge(uint64_t cost_ns) {
   if (Sampler* sampler = CurrentSampler()) sampler->Charge(cost_ns);
 }
 
-void ringside_poll() {
+RINGSIDE_API void ringside_poll() {
   if (Sampler* sampler = CurrentSampler()) sampler->Poll();
 }
 
-int ringside_listen(const ringside_listener* listener) {
+RINGSIDE_API int ringside_listen(const ringside_listener* listener) {
   Hooks& hooks = Global().hooks;
   const uint32_t index = hooks.listener_count++;
   if (index >= hooks.listeners.size()) return -1;

@@ -28,7 +28,8 @@ struct Hooks {
 // All zeros is its start.
 //
 // P1: one thread at a time decides and tells the listeners. Another that needs this done leaves a
-//     request, which that thread serves before it stops; so nobody waits, and listeners may call back.
+//     request, which that thread serves before it stops; so nobody waits, and listeners may call
+//     back.
 class Sampler {
  public:
   // Bit 1 << origin is set for those that are neither paused nor sampled out.

@@ -72,8 +72,8 @@ void RecordStopped(ringside_span& span) {
     writer->self_ticks += self;
     depth = std::min<uint64_t>((span.position & ~kSpanMarks) >> 32, layout::kDetached - 1);
   }
-  writer->Emit(
-      layout::SpanRecord{{span.id, depth, 0, layout::EventType::kSpan}, span.start_ticks, duration});
+  writer->Emit(layout::SpanRecord{
+      {span.id, depth, 0, layout::EventType::kSpan}, span.start_ticks, duration});
 }
 
 void RecordTimed(uint32_t id, const Interval& time) {
@@ -92,7 +92,8 @@ void RecordTimed(uint32_t id, const Interval& time) {
 
 extern "C" {
 
-void ringside_detail_begin_slow(ringside_span* span, ringside_id* site, ringside_text name) {
+RINGSIDE_API void ringside_detail_begin_slow(ringside_span* span, ringside_id* site,
+                                             ringside_text name) {
   ringside_id id = __atomic_load_n(site, __ATOMIC_ACQUIRE);
   if (id == 0 && Enabled()) {
     id = InternSpan(name);
@@ -102,13 +103,13 @@ void ringside_detail_begin_slow(ringside_span* span, ringside_id* site, ringside
   BeginSpan(*span, id, false);
 }
 
-void ringside_detail_end_slow(ringside_span* span) {
+RINGSIDE_API void ringside_detail_end_slow(ringside_span* span) {
   if (!IsLive(*span)) return;
   StopSpan(*span);
   RecordStopped(*span);
 }
 
-void ringside_span_begin(ringside_span* span, ringside_text name) {
+RINGSIDE_API void ringside_span_begin(ringside_span* span, ringside_text name) {
   if (RINGSIDE_DETAIL_OFF() != 0 || !Enabled()) {
     *span = {};
   } else if (const uint32_t id = InternSpan(name); ringside_detail_try_begin(span, id) == 0) {
@@ -116,17 +117,17 @@ void ringside_span_begin(ringside_span* span, ringside_text name) {
   }
 }
 
-void ringside_span_begin_id(ringside_span* span, ringside_id name) {
+RINGSIDE_API void ringside_span_begin_id(ringside_span* span, ringside_id name) {
   if (RINGSIDE_DETAIL_OFF() != 0 || ringside_detail_try_begin(span, name) == 0) {
     BeginSpan(*span, name, false);
   }
 }
 
-void ringside_span_begin_detached(ringside_span* span, ringside_id name) {
+RINGSIDE_API void ringside_span_begin_detached(ringside_span* span, ringside_id name) {
   BeginSpan(*span, name, true);
 }
 
-void ringside_span_end_detached(ringside_span* span, uint64_t children_ticks) {
+RINGSIDE_API void ringside_span_end_detached(ringside_span* span, uint64_t children_ticks) {
   if (IsLive(*span)) {
     StopSpan(*span);
     span->self_ticks = children_ticks;
@@ -135,16 +136,17 @@ void ringside_span_end_detached(ringside_span* span, uint64_t children_ticks) {
   span->thread = nullptr;
 }
 
-void ringside_span_stop(ringside_span* span) {
+RINGSIDE_API void ringside_span_stop(ringside_span* span) {
   if (IsLive(*span)) StopSpan(*span);
 }
 
-void ringside_span_discard(ringside_span* span) {
+RINGSIDE_API void ringside_span_discard(ringside_span* span) {
   ringside_span_stop(span);
   span->thread = nullptr;
 }
 
-void ringside_record_span(ringside_text name, int64_t start_ns, int64_t end_ns, int device) {
+RINGSIDE_API void ringside_record_span(ringside_text name, int64_t start_ns, int64_t end_ns,
+                                       int device) {
   if (Skips(layout::Origin::kUser)) return;
   FixedText<10> number;
   if (device >= 0) number.AppendNumber(device, 10);
@@ -154,7 +156,8 @@ void ringside_record_span(ringside_text name, int64_t start_ns, int64_t end_ns, 
   RecordTimed(id, {static_cast<uint64_t>(start_ns), static_cast<uint64_t>(end_ns), RINGSIDE_IN_NS});
 }
 
-void ringside_record_span_id(ringside_id name, uint64_t start, uint64_t end, ringside_unit unit) {
+RINGSIDE_API void ringside_record_span_id(ringside_id name, uint64_t start, uint64_t end,
+                                          ringside_unit unit) {
   if (!SkipsSpan(name)) RecordTimed(name, {start, end, unit});
 }
 

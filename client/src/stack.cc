@@ -38,8 +38,8 @@ void Thread::Open(ringside_span& span, bool detached) {
     ringside_detail_push(this, &span, position);
     if (detached) position -= kOneLevel;
   } else {
-    span = {this,       span.entry, ringside_detail_ticks(this), self_ticks, position | kSpanFrameless,
-            0,          span.id};
+    span = {this, span.entry, ringside_detail_ticks(this), self_ticks, position | kSpanFrameless,
+            0,    span.id};
     if (!detached) {
       ++frameless_;
       position += kOneLevel;

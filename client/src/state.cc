@@ -79,9 +79,12 @@ __attribute__((destructor(101))) void EndProcess() {
 // g++ gives inline variables the binding STB_GNU_UNIQUE, which is what makes copies of the client
 // share them. With another compiler, copies that are loaded with RTLD_LOCAL each make a region.
 extern "C" {
-__attribute__((used)) inline constinit Shared ringside_detail_state_v1 = {&own_state, EndThread, &own_no_thread};
-__attribute__((used)) inline __thread ringside_detail_thread* ringside_detail_thread_v1 RINGSIDE_TLS_MODEL = &own_no_thread;
-__attribute__((used)) inline uint32_t ringside_detail_off_v1 = 0;
+RINGSIDE_API __attribute__((used)) inline constinit Shared ringside_detail_state_v1 = {
+    &own_state, EndThread, &own_no_thread};
+RINGSIDE_API __attribute__((
+    used)) inline __thread ringside_detail_thread* ringside_detail_thread_v1 RINGSIDE_TLS_MODEL =
+    &own_no_thread;
+RINGSIDE_API __attribute__((used)) inline uint32_t ringside_detail_off_v1 = 0;
 }
 
 void Configure() {
@@ -174,6 +177,6 @@ void CountShortage(layout::Shortage shortage) {
                        : life->shortages)[static_cast<size_t>(shortage)];
 }
 
-extern "C" int ringside_enabled() { return Enabled() ? 1 : 0; }
+extern "C" RINGSIDE_API int ringside_enabled() { return Enabled() ? 1 : 0; }
 
 }  // namespace ringside::client

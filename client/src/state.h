@@ -63,7 +63,8 @@ struct State {
 };
 
 // The dynamic linker gives every copy of the client in a process the same one of these, even across
-// RTLD_LOCAL, and never unloads the copy that it came from.
+// RTLD_LOCAL, and never unloads the copy that it came from. Copies of different releases share it
+// too, so any change to what it leads to needs a new number in its name.
 struct Shared {
   State* state;
   void (*end_thread)(void*);

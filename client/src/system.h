@@ -1,5 +1,5 @@
-// The client's only ways to the kernel and the allocator. None changes errno, and none is a point at
-// which a thread can be cancelled.
+// The client's only ways to the kernel and the allocator. None changes errno, and none is a point
+// at which a thread can be cancelled.
 #pragma once
 
 #include <sys/syscall.h>
@@ -47,8 +47,8 @@ std::string_view ReadStart(const char* path, std::span<char> buffer);
 // Writes the parts as one line, and raises no SIGPIPE.
 void PrintLine(std::string_view prefix, std::string_view text);
 
-// A descriptor that the program may close, and whose number it may reuse, behind our back. All zeros
-// is none.
+// A descriptor that the program may close, and whose number it may reuse, behind our back. All
+// zeros is none.
 class GuardedFd {
  public:
   // Takes the result of a call that makes a descriptor, and moves it clear of the standard streams.

@@ -1,5 +1,5 @@
-// The private side of a slot: its ledger (ledger.cc), its ring (ring.cc) and its stack of open spans
-// (stack.cc). The inline fast path works on the same fields.
+// The private side of a slot: its ledger (ledger.cc), its ring (ring.cc) and its stack of open
+// spans (stack.cc). The inline fast path works on the same fields.
 //
 // T1: only the owner calls these, with `busy` set, unless a comment says otherwise.
 #pragma once

@@ -68,15 +68,17 @@ void LogUse(std::string_view text, const ringside_pair* metadata, size_t count, 
 extern "C" {
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes to it.
-void ringside_detail_usage_once(uint32_t* fired, ringside_text name) {
+RINGSIDE_API void ringside_detail_usage_once(uint32_t* fired, ringside_text name) {
   if (__atomic_exchange_n(fired, 1, __ATOMIC_RELAXED) == 0) LogUse(View(name), nullptr, 0, false);
 }
 
-void ringside_log_usage(ringside_text name, const ringside_pair* metadata, size_t count) {
+RINGSIDE_API void ringside_log_usage(ringside_text name, const ringside_pair* metadata,
+                                     size_t count) {
   LogUse(View(name), metadata, count, false);
 }
 
-void ringside_log_usage_once(ringside_text name, const ringside_pair* metadata, size_t count) {
+RINGSIDE_API void ringside_log_usage_once(ringside_text name, const ringside_pair* metadata,
+                                          size_t count) {
   LogUse(View(name), metadata, count, true);
 }
 

@@ -36,7 +36,7 @@ void RecordValue(uint32_t id, double value) {
 
 extern "C" {
 
-void ringside_detail_value(ringside_id* site, ringside_text name, double value) {
+RINGSIDE_API void ringside_detail_value(ringside_id* site, ringside_text name, double value) {
   if (Skips(layout::Origin::kUser)) return;
   ringside_id id = site != nullptr ? __atomic_load_n(site, __ATOMIC_ACQUIRE) : 0;
   if (id == 0) {
@@ -47,11 +47,11 @@ void ringside_detail_value(ringside_id* site, ringside_text name, double value) 
   RecordValue(id, value);
 }
 
-void ringside_value(ringside_text name, double value) {
+RINGSIDE_API void ringside_value(ringside_text name, double value) {
   ringside_detail_value(nullptr, name, value);
 }
 
-void ringside_value_id(ringside_id name, double value) {
+RINGSIDE_API void ringside_value_id(ringside_id name, double value) {
   const Name* known = Global().names.ById(name);
   if (known != nullptr && !Skips(known->origin)) RecordValue(name, value);
 }

@@ -21,8 +21,8 @@ void CountLoss(ringside_loss loss, std::string_view reason, std::string_view aff
   if (Writer writer; writer) writer.CountLoss(loss, reason, affects, count);
 }
 
-extern "C" void ringside_count_loss(ringside_loss loss, ringside_text reason, ringside_text affects,
-                                    uint64_t count) {
+extern "C" RINGSIDE_API void ringside_count_loss(ringside_loss loss, ringside_text reason,
+                                                 ringside_text affects, uint64_t count) {
   CountLoss(loss, View(reason), View(affects), count);
 }
 

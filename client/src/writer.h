@@ -19,7 +19,8 @@ inline Thread* CurrentThread() {
   return usable ? thread : AttachThread();
 }
 
-// A signal handler that interrupts its thread in mid-write borrows another slot, so it loses nothing.
+// A signal handler that interrupts its thread in mid-write borrows another slot, so it loses
+// nothing.
 class Writer {
  public:
   Writer() : thread_(CurrentThread()) {
@@ -50,8 +51,8 @@ class Writer {
   }
   void SetNow(uint64_t now_ticks) { now_ticks_ = now_ticks; }
 
-  // Counts one occurrence of `id`, which may change to that of the overflow row. If it returns true,
-  // an event or CountUnringed must follow.
+  // Counts one occurrence of `id`, which may change to that of the overflow row. If it returns
+  // true, an event or CountUnringed must follow.
   bool Count(uint32_t& id, uint64_t first, uint64_t second, uint64_t third) {
     Entry* entry = thread_->EntryFor(id);
     if (entry != nullptr) ringside_detail_count(entry, first, second, third);
