@@ -12,6 +12,8 @@ struct Quotas {
   uint64_t mapped_bytes = uint64_t{8} << 30;
   // Names of live processes. Those past it are counted in one overflow row.
   uint64_t names = 2'000'000;
+  // The daemon's own memory for the names, DAGs and graphs of live processes.
+  uint64_t definition_bytes = uint64_t{1} << 30;
 };
 
 }  // namespace ringside::ingest

@@ -1,0 +1,1 @@
+ringside_library(ingest ringside_stats ringside_recorder ringside_store ringside::spdlog)

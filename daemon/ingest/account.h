@@ -1,0 +1,66 @@
+// One user's share of the daemon.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "daemon/ingest/closer.h"
+#include "daemon/ingest/quotas.h"
+#include "daemon/ingest/status.h"
+
+namespace ringside::ingest {
+
+struct Allowance {
+  uint64_t limit = 0;
+  uint64_t used = 0;
+};
+
+// A part of an allowance, which goes back when the lease ends.
+class Lease {
+ public:
+  explicit Lease(Allowance& allowance) : allowance_(&allowance) {}
+  Lease(Lease&& other) noexcept
+      : allowance_(other.allowance_), held_(std::exchange(other.held_, 0)) {}
+  ~Lease() { allowance_->used -= held_; }
+
+  // Takes all of `amount`, or nothing.
+  [[nodiscard]] bool Take(uint64_t amount) {
+    if (amount > allowance_->limit - allowance_->used) return false;
+    allowance_->used += amount;
+    held_ += amount;
+    return true;
+  }
+
+  uint64_t held() const { return held_; }
+
+ private:
+  Allowance* allowance_;
+  uint64_t held_ = 0;
+};
+
+// Outlives its leases.
+class Account {
+ public:
+  Account(uid_t user_id, const Quotas& quotas);
+
+  // Notes it for `status`, and logs the first of each reason.
+  void Refuse(const std::string& reason, int64_t pid);
+  const std::map<std::string, Refusal>& refusals() const { return refusals_; }
+
+  const uid_t uid;
+  const std::string owner;
+  Allowance connections;
+  Allowance mapped_bytes;
+  Allowance names;
+  Allowance definition_bytes;
+  Closer closer;
+
+ private:
+  std::map<std::string, Refusal> refusals_;
+};
+
+}  // namespace ringside::ingest

@@ -1,0 +1,99 @@
+// From producers' ticks and monotonic times to nanoseconds since the Unix epoch.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "client/src/layout/layout.h"
+
+namespace ringside::ingest {
+
+int64_t WallNs();
+int64_t MonotonicNs();
+
+// Measures the time-stamp counter against CLOCK_MONOTONIC, ever better as the daemon ages.
+class HostClock {
+ public:
+  struct Reading {
+    uint64_t ticks;
+    int64_t monotonic_ns;
+  };
+
+  HostClock();
+
+  // One moment on both clocks, within some tens of nanoseconds.
+  static Reading Read();
+
+  // Good to a few parts per million. Waits out the first few milliseconds of the daemon's life.
+  double NsPerTick();
+
+ private:
+  static Reading ReadPrecisely();
+
+  Reading first_;
+  Reading last_;
+  double ns_per_tick_ = 0;
+};
+
+// One producer's clock. Its rate never changes, so that a name's total agrees with its single
+// durations, and a child lies within its parent however far apart the two are read.
+class SourceClock {
+ public:
+  // Times and durations stay below this, so that no sum or difference of two overflows.
+  static constexpr int64_t kMostNs = (int64_t{1} << 62) - 1;
+
+  // The start is that of the region, by the producer's own clocks.
+  SourceClock(HostClock& host, layout::Clock kind, HostClock::Reading start);
+
+  // Corrects what drift has built up, and returns the present time.
+  int64_t Update();
+
+  int64_t Duration(uint64_t ticks) const {
+    const Wide ns = ((Wide{ticks} * scale_) + (uint64_t{1} << (kScaleBits - 1))) >> kScaleBits;
+    return static_cast<int64_t>(std::min<Wide>(ns, kMostNs));
+  }
+  int64_t Time(uint64_t ticks) const {
+    const SignedWide since = static_cast<int64_t>(ticks - origin_ticks_);
+    return Bounded(((since * static_cast<int64_t>(scale_)) >> kScaleBits) + origin_ns_);
+  }
+
+  // The same for a record, whose flags tell its unit.
+  int64_t Duration(uint64_t duration, uint32_t flags) const {
+    if ((flags & layout::kInNanoseconds) == 0) return Duration(duration);
+    return static_cast<int64_t>(std::min<uint64_t>(duration, kMostNs));
+  }
+  int64_t Time(uint64_t time, uint32_t flags) const {
+    if ((flags & layout::kInNanoseconds) == 0) return Time(time);
+    return Bounded(SignedWide{static_cast<int64_t>(time)} + monotonic_offset_ns_);
+  }
+
+  uint64_t TicksAfter(int64_t from_now_ns) const;
+
+ private:
+  using Wide = __uint128_t;
+  using SignedWide = __int128_t;
+  static constexpr int kScaleBits = 40;
+
+  static int64_t Bounded(SignedWide ns) {
+    const auto narrow = static_cast<int64_t>(ns);
+    if (static_cast<Wide>(ns) <= kMostNs) [[likely]]
+      return narrow;
+    return ns < 0 ? 0 : kMostNs;
+  }
+
+  HostClock::Reading Now() const;
+
+  bool uses_counter_;
+  // Nanoseconds for each tick, in fixed point.
+  uint64_t scale_;
+  uint64_t origin_ticks_;
+  int64_t origin_ns_;
+  // From the daemon's monotonic clock, as the wall clock stood when the producer attached.
+  int64_t wall_offset_ns_;
+  // The producer's monotonic clock less the daemon's: not 0 in another time namespace.
+  int64_t namespace_offset_ns_ = 0;
+  // From the producer's monotonic clock.
+  int64_t monotonic_offset_ns_;
+};
+
+}  // namespace ringside::ingest

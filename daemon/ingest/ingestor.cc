@@ -1,0 +1,208 @@
+#include "daemon/ingest/ingestor.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "daemon/ingest/committer.h"
+#include "daemon/ingest/gate.h"
+#include "daemon/ingest/roster.h"
+
+namespace ringside::ingest {
+namespace {
+
+// A busy thread wakes the daemon long before its ring is full, so polls can be far apart.
+constexpr int64_t kPollIntervalNs = 100'000'000;
+
+// The draining thread owns the gate and the roster; other threads hand it tasks.
+//
+// A round reads and flushes every producer, and is then committed. Sync and the flush timer ask for
+// one by number. The next begins only when the last is stored, so a failing store leaves new counts
+// in the reducers, where they merge, and in no growing queue.
+class DrainLoop final : public Ingestor {
+ public:
+  DrainLoop(Options options, store::Store& store, recorder::Recorder& recorder)
+      : flush_interval_ns_(std::chrono::nanoseconds(options.flush_interval).count()),
+        keeper_(std::move(options.keeper)),
+        services_{std::move(options.host), HostClock(), recorder},
+        gate_(std::move(options.listener), options.quotas, poller_,
+              [this](Delivery delivery) { roster_.Attach(std::move(delivery)); }),
+        committer_(store, [this] { poller_.Wake(); }),
+        roster_(services_, store, committer_, poller_, keeper_) {}
+
+  ~DrainLoop() override {
+    if (!thread_.joinable()) return;
+    stopping_ = true;
+    poller_.Wake();
+    thread_.join();
+  }
+
+  absl::Status Begin() {
+    if (!poller_.valid())
+      return absl::InternalError("cannot wait for processes: no descriptor left");
+    thread_ = std::thread([this] { Run(); });
+    return absl::OkStatus();
+  }
+
+  absl::Status Sync(std::chrono::milliseconds timeout) override {
+    const uint64_t round = ++wanted_round_;
+    poller_.Wake();
+    return committer_.Await(round, timeout);
+  }
+
+  IngestStatus Status(const model::Caller& caller) override {
+    IngestStatus status{.layout_version = layout::kVersion};
+    RunOnLoop([&] {
+      status.producers = roster_.Describe(caller);
+      for (const auto& [uid, account] : gate_.accounts()) {
+        if (!caller.MaySee(account.owner)) continue;
+        for (const auto& [reason, refusal] : account.refusals()) status.refusals.push_back(refusal);
+      }
+    });
+    committer_.Describe(status);
+    return status;
+  }
+
+  size_t SetPaused(const model::Caller& caller, const Selection& selection,
+                   std::optional<model::Origin> origin, bool paused) override {
+    constexpr uint32_t kAllOrigins = (2U << static_cast<int>(model::Origin::kCuda)) - 1;
+    return Apply(
+        {caller, selection, origin ? 1U << static_cast<int>(*origin) : kAllOrigins, paused});
+  }
+
+  size_t LiftBudget(const model::Caller& caller, const Selection& selection,
+                    std::chrono::milliseconds duration) override {
+    const std::chrono::nanoseconds bounded = std::clamp<std::chrono::milliseconds>(
+        duration, std::chrono::milliseconds(0), std::chrono::days(365));
+    return Apply({caller, selection, 0, false, MonotonicNs() + bounded.count()});
+  }
+
+  bool IsLive(std::chrono::milliseconds patience) const override {
+    const int64_t oldest_ns = MonotonicNs() - std::chrono::nanoseconds(patience).count();
+    const auto is_live = [&](int64_t since_ns) { return since_ns == 0 || since_ns >= oldest_ns; };
+    return is_live(busy_since_ns_) && is_live(committer_.busy_since_ns());
+  }
+
+ private:
+  size_t Apply(const Switch& change) {
+    size_t count = 0;
+    RunOnLoop([&] { count = roster_.Apply(change); });
+    return count;
+  }
+
+  void RunOnLoop(const std::function<void()>& work) {
+    std::packaged_task<void()> task(work);
+    const std::future<void> done = task.get_future();
+    {
+      const std::scoped_lock lock(tasks_mutex_);
+      tasks_.push_back(std::move(task));
+    }
+    poller_.Wake();
+    done.wait();
+  }
+
+  void RunTasks() {
+    std::unique_lock lock(tasks_mutex_);
+    std::vector<std::packaged_task<void()>> tasks = std::exchange(tasks_, {});
+    lock.unlock();
+    for (std::packaged_task<void()>& task : tasks) task();
+  }
+
+  void Run() {
+    pthread_setname_np(pthread_self(), "drain");
+    for (NamedFd& kept : std::exchange(keeper_.kept, {})) {
+      const std::string name = kept.name;
+      if (!gate_.TakeBack(std::move(kept)) && keeper_.release) keeper_.release(name);
+    }
+    gate_.CatchUp();
+    flush_due_ns_ = MonotonicNs() + flush_interval_ns_;
+    while (!stopping_) Turn();
+    Stop();
+  }
+
+  void Turn() {
+    const int timeout_ms = TimeoutMs();
+    busy_since_ns_ = 0;
+    poller_.Wait(timeout_ms, [this] { busy_since_ns_ = MonotonicNs(); });
+    RunTasks();
+    roster_.Retire(committer_.TakeRetired());
+
+    const int64_t now_ns = MonotonicNs();
+    if (now_ns >= poll_due_ns_) {
+      poll_due_ns_ = now_ns + kPollIntervalNs;
+      if (gate_.stalled()) gate_.CatchUp();
+      roster_.Poll();
+      // Processes that end share a commit.
+      if (roster_.TakeUncommitted()) committer_.Commit(flushed_round_);
+    }
+    if (now_ns >= flush_due_ns_) {
+      flush_due_ns_ = now_ns + flush_interval_ns_;
+      ++wanted_round_;
+    }
+    if (const uint64_t wanted = wanted_round_;
+        wanted > begun_round_ && committer_.stored_round() == begun_round_) {
+      begun_round_ = wanted;
+      gate_.CatchUp();
+      roster_.BeginRound(/*stopping=*/false);
+    }
+    roster_.Work();
+    if (flushed_round_ != begun_round_ && roster_.round_is_over()) {
+      flushed_round_ = begun_round_;
+      committer_.Commit(flushed_round_);
+    }
+  }
+
+  int TimeoutMs() const {
+    if (roster_.has_work()) return 0;
+    if (roster_.empty() && !gate_.stalled()) return -1;
+    const int64_t left_ns = std::min(poll_due_ns_, flush_due_ns_) - MonotonicNs();
+    return static_cast<int>(std::max<int64_t>(left_ns + 999'999, 0) / 1'000'000);
+  }
+
+  void Stop() {
+    gate_.CatchUp();
+    roster_.BeginRound(/*stopping=*/true);
+    while (roster_.has_work()) roster_.Work();
+    const uint64_t round = ++wanted_round_;
+    committer_.Commit(round);
+    // The keeper lets go only of what is stored.
+    constexpr std::chrono::minutes kPatience{1};
+    committer_.Await(round, kPatience).IgnoreError();
+    roster_.Retire(committer_.TakeRetired());
+  }
+
+  const int64_t flush_interval_ns_;
+  DescriptorKeeper keeper_;
+  Producer::Services services_;
+  Poller poller_;
+  Gate gate_;
+  Committer committer_;
+  Roster roster_;
+
+  int64_t poll_due_ns_ = 0;
+  int64_t flush_due_ns_ = 0;
+  uint64_t begun_round_ = 0;
+  uint64_t flushed_round_ = 0;
+
+  std::atomic<uint64_t> wanted_round_ = 0;
+  std::atomic<bool> stopping_ = false;
+  // By MonotonicNs, or 0 while the thread waits.
+  std::atomic<int64_t> busy_since_ns_ = 0;
+  std::mutex tasks_mutex_;
+  std::vector<std::packaged_task<void()>> tasks_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Ingestor>> Ingestor::Start(Options options, store::Store& store,
+                                                          recorder::Recorder& recorder) {
+  auto loop = std::make_unique<DrainLoop>(std::move(options), store, recorder);
+  if (absl::Status status = loop->Begin(); !status.ok()) return status;
+  return loop;
+}
+
+}  // namespace ringside::ingest

@@ -1,0 +1,40 @@
+// Tells when a producer's process has ended. A closed socket does not: the program may close it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "daemon/model/unique_fd.h"
+
+namespace ringside::ingest {
+
+// By the best means that the kernel has: the peer's own pidfd (Linux 6.5), a pidfd for its pid
+// (5.3), or the pid alone (older kernels and gVisor). From outside the daemon's pid namespace only
+// the first works.
+class ProcessWatch {
+ public:
+  // `pid` is as the daemon sees it, or 0. `socket` is the process's connection, or -1.
+  ProcessWatch(pid_t pid, int socket);
+
+  // Readable once the process has ended; -1 if HasEnded must be polled.
+  int fd() const { return pidfd_.get(); }
+  bool can_tell() const { return pidfd_.valid() || pid_ != 0 || gone_; }
+  bool HasEnded() const;
+
+ private:
+  pid_t pid_;
+  model::UniqueFd pidfd_;
+  bool gone_ = false;
+};
+
+struct CpuTimes {
+  int64_t running_ns = 0;
+  int64_t waiting_ns = 0;
+};
+
+// Of the main thread, where /proc tells.
+std::optional<CpuTimes> ReadCpuTimes(pid_t pid);
+
+}  // namespace ringside::ingest

@@ -1,0 +1,156 @@
+#include "daemon/ingest/producer.h"
+
+#include <algorithm>
+
+#include "daemon/ingest/process_watch.h"
+
+namespace ringside::ingest {
+namespace {
+
+model::Source NewSource(const Region::Origin& origin, const Account& account, pid_t pid,
+                        const std::string& host) {
+  const std::string id = RegionName(origin.id);
+  // The job and the run hold until the producer's own are read.
+  return {{.id = id,
+           .scope = {account.owner, host, "(unknown)", id},
+           .pid = pid != 0 ? pid : origin.pid}};
+}
+
+}  // namespace
+
+Producer::Producer(std::unique_ptr<Region> region, Resumption resumption, Account& account,
+                   pid_t pid, Services& services)
+    : batch_(services.batch),
+      pid_(pid),
+      checkpoint_prefix_(CheckpointPrefix(account.uid, region->origin().id)),
+      source_(NewSource(region->origin(), account, pid, services.host)),
+      reader_(std::move(region), std::move(resumption), account, services.clock, source_),
+      stats_(source_),
+      recording_(services.recorder.Open(source_)),
+      // A pause outlives the daemon that set it.
+      paused_origins_(reader_.region().control().paused_origins.load(std::memory_order_relaxed)) {}
+
+void Producer::Add(const model::EventBatch& batch) {
+  events_ += batch.spans.size() + batch.values.size() + batch.steps.size() + batch.gpu.size() +
+             batch.dag_runs.size();
+  for (const model::Total& total : batch.totals) {
+    const model::NameKind kind = source_.names[total.name].kind;
+    if (kind != model::NameKind::kUsage && kind != model::NameKind::kGraph) {
+      counted_events_ += total.count;
+    }
+  }
+  for (const model::DagTotal& total : batch.dag_totals) counted_events_ += total.runs;
+  if (!batch.spans.empty()) {
+    const model::SpanEvent& last = batch.spans.back();
+    latest_event_ns_ = std::max(latest_event_ns_, last.start_ns + last.duration_ns);
+  }
+  stats_.Add(batch);
+  recording_->Add(batch);
+}
+
+void Producer::EventsLost(int64_t from_ns, int64_t until_ns) {
+  ring_was_full_ = true;
+  stats_.EventsLost(from_ns, until_ns);
+}
+
+void Producer::EndPass(int64_t complete_until_ns) {
+  ++passes_;
+  stats_.EndPass(complete_until_ns);
+
+  // They go with the process, so they cannot wait for its end.
+  constexpr int64_t kCpuTimesIntervalNs = 250'000'000;
+  if (pid_ == 0 || events_ == events_at_cpu_times_ || complete_until_ns < cpu_times_due_ns_) return;
+  events_at_cpu_times_ = events_;
+  cpu_times_due_ns_ = complete_until_ns + kCpuTimesIntervalNs;
+  if (const std::optional<CpuTimes> times = ReadCpuTimes(pid_)) {
+    source_.process.cpu_ns = times->running_ns;
+    source_.process.cpu_wait_ns = times->waiting_ns;
+  }
+}
+
+Harvest Producer::Flush() {
+  if (ring_was_full_ && counted_events_ > events_) ring_overflows_ = counted_events_ - events_;
+  NotePause();
+  Harvest harvest{stats_.Flush(WallNs())};
+  recording_->Flush(harvest.update);
+  SaveCheckpoints(harvest);
+  return harvest;
+}
+
+Harvest Producer::Finish(Ending ending) {
+  NotePause();
+  model::Process& process = source_.process;
+  if (ending != Ending::kDaemonStops) {
+    const bool exited = ending == Ending::kExec ||
+                        reader_.region().header().exiting.load(std::memory_order_relaxed) != 0;
+    process.state = exited ? model::ProcessState::kExited : model::ProcessState::kDied;
+    process.ended_ns = reader_.pass_ns();
+    // It may have exited long before any daemon came, and then its last record is the best guess.
+    if (exited && passes_ == 1) {
+      process.ended_ns =
+          std::clamp(std::max(latest_event_ns_, process.last_step_ns.value_or(0)),
+                     std::min(process.started_ns, reader_.pass_ns()), reader_.pass_ns());
+    }
+  }
+  Harvest harvest{ending == Ending::kDaemonStops ? stats_.Flush(WallNs())
+                                                 : stats_.Finish(WallNs())};
+  recording_->Finish(harvest.update);
+  if (ending == Ending::kDeath || ending == Ending::kExec) {
+    harvest.checkpoints.push_back(EncodeProgress(checkpoint_prefix_, {.finished = true}));
+  } else {
+    SaveCheckpoints(harvest);
+  }
+  return harvest;
+}
+
+void Producer::NotePause() {
+  if (!std::exchange(paused_since_flush_, false) && paused_origins_ == 0) return;
+  stats_.Add({.losses = {{"Recording was paused by `ringside pause` for part of the time."}}});
+}
+
+void Producer::SaveCheckpoints(Harvest& harvest) {
+  // The store forgets checkpoints that are not put for long.
+  constexpr int64_t kRenewalIntervalNs = int64_t{24} * 3600 * 1'000'000'000;
+  const int64_t now_ns = harvest.update.time_ns;
+  const bool all = now_ns >= renewal_due_ns_;
+  if (all) renewal_due_ns_ = now_ns + kRenewalIntervalNs;
+  reader_.Save(checkpoint_prefix_, all, harvest.checkpoints);
+}
+
+void Producer::Acknowledge(uint32_t delivery) {
+  reader_.region().control().acknowledged_delivery.store(delivery, std::memory_order_relaxed);
+}
+
+void Producer::SetPaused(uint32_t origins, bool paused) {
+  paused_since_flush_ |= paused_origins_ != 0;
+  paused_origins_ = paused ? paused_origins_ | origins : paused_origins_ & ~origins;
+  reader_.region().control().paused_origins.store(paused_origins_, std::memory_order_relaxed);
+}
+
+void Producer::LiftBudget(int64_t for_ns) {
+  lifted_until_ticks_ = std::max(lifted_until_ticks_, reader_.clock().TicksAfter(for_ns));
+  reader_.region().control().budget_lifted_until_ticks.store(lifted_until_ticks_,
+                                                             std::memory_order_relaxed);
+}
+
+ProducerStatus Producer::Status() const {
+  const model::Process& process = source_.process;
+  ProducerStatus status{.id = process.id,
+                        .scope = process.scope,
+                        .pid = process.pid,
+                        .program = process.program,
+                        .facts = process.facts,
+                        .threads = source_.threads.size(),
+                        .names = source_.names.size(),
+                        .mapped_bytes = reader_.region().charged_bytes(),
+                        .events = events_,
+                        .ring_overflows = ring_overflows_};
+  for (int origin = 0; origin <= static_cast<int>(model::Origin::kCuda); ++origin) {
+    if ((paused_origins_ >> origin & 1) != 0) {
+      status.paused.push_back(static_cast<model::Origin>(origin));
+    }
+  }
+  return status;
+}
+
+}  // namespace ringside::ingest

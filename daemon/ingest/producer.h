@@ -1,0 +1,95 @@
+// One live process: its memory on the one side, its reducers and its recording on the other.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/ingest/region_reader.h"
+#include "daemon/ingest/status.h"
+#include "daemon/recorder/recorder.h"
+#include "daemon/stats/source_stats.h"
+
+namespace ringside::ingest {
+
+// What one producer adds to a transaction. Stored together, they neither lose nor repeat a count.
+struct Harvest {
+  model::Update update;
+  std::vector<store::Checkpoint> checkpoints;
+};
+
+// Why a producer is read for the last time.
+enum class Ending : uint8_t {
+  // Its process died, or left through exit.
+  kDeath,
+  kExec,
+  // Nothing can tell whether it lives. If it does, it will deliver its region again.
+  kLostSight,
+  kDaemonStops,
+};
+
+class Producer final : private RegionReader::Sink {
+ public:
+  // What all producers share.
+  struct Services {
+    std::string host;
+    HostClock clock;
+    recorder::Recorder& recorder;
+    model::EventBatch batch;
+  };
+
+  // `pid` is as the daemon sees it, or 0.
+  Producer(std::unique_ptr<Region> region, Resumption resumption, Account& account, pid_t pid,
+           Services& services);
+
+  bool HasEvents() const { return reader_.HasEvents(); }
+  void Begin(Pass pass) { reader_.Begin(pass); }
+  bool Continue() { return reader_.Continue(batch_, *this); }
+
+  // After a pass of Pass::kTotals.
+  Harvest Flush();
+  // After a pass of Pass::kLast.
+  Harvest Finish(Ending ending);
+
+  void Acknowledge(uint32_t delivery);
+  void SetPaused(uint32_t origins, bool paused);
+  void LiftBudget(int64_t for_ns);
+
+  const model::Process& process() const { return source_.process; }
+  const Region::Origin& origin() const { return reader_.region().origin(); }
+  ProducerStatus Status() const;
+
+ private:
+  void Add(const model::EventBatch& batch) override;
+  void EventsLost(int64_t from_ns, int64_t until_ns) override;
+  void EndPass(int64_t complete_until_ns) override;
+
+  void NotePause();
+  void SaveCheckpoints(Harvest& harvest);
+
+  model::EventBatch& batch_;
+  const pid_t pid_;
+  const std::string checkpoint_prefix_;
+  model::Source source_;
+  RegionReader reader_;
+  stats::SourceStats stats_;
+  std::unique_ptr<recorder::Recording> recording_;
+
+  uint32_t paused_origins_;
+  bool paused_since_flush_ = false;
+  uint64_t lifted_until_ticks_ = 0;
+  // What this daemon has read from rings, and what the ledgers say should have been there.
+  uint64_t events_ = 0;
+  uint64_t counted_events_ = 0;
+  uint64_t ring_overflows_ = 0;
+  bool ring_was_full_ = false;
+  uint64_t passes_ = 0;
+  int64_t latest_event_ns_ = 0;
+  uint64_t events_at_cpu_times_ = 0;
+  int64_t cpu_times_due_ns_ = 0;
+  int64_t renewal_due_ns_ = 0;
+};
+
+}  // namespace ringside::ingest

@@ -1,0 +1,234 @@
+#include "daemon/ingest/roster.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <utility>
+
+#include "daemon/ingest/handshake.h"
+
+namespace ringside::ingest {
+
+Roster::Roster(Producer::Services& services, store::Store& store, Committer& committer,
+               Poller& poller, const DescriptorKeeper& keeper)
+    : services_(services), store_(store), committer_(committer), poller_(poller), keeper_(keeper) {}
+
+Roster::~Roster() {
+  for (auto& [prefix, member] : members_) Disconnect(member);
+  for (auto& [prefix, delivery] : waiting_) {
+    delivery.account.closer.Hangup(std::move(delivery.socket));
+  }
+}
+
+void Roster::Attach(Delivery delivery) {
+  Account& account = delivery.account;
+  const std::string prefix = CheckpointPrefix(account.uid, delivery.region->origin().id);
+  const auto first = members_.find(prefix);
+  if (first != members_.end() && !first->second.ending) {
+    Connect(first->second, std::move(delivery.socket), delivery.number);
+    return;
+  }
+  if (first == members_.end() && !retiring_.contains(prefix)) {
+    const auto checkpoints = store_.ReadCheckpoints(prefix);
+    absl::StatusOr<Resumption> resumption =
+        checkpoints.ok() ? DecodeCheckpoints(*checkpoints) : checkpoints.status();
+    // What is delivered for the first time has no checkpoint, whatever the store's state.
+    if (!resumption.ok() && delivery.number == 1) resumption = Resumption{};
+    if (resumption.ok()) {
+      Enrol(std::move(delivery), prefix, *std::move(resumption));
+      return;
+    }
+    account.Refuse(absl::StrCat("A process waits, so that nothing is counted twice: ",
+                                resumption.status().message(), "."),
+                   delivery.pid);
+  }
+  if (auto earlier = waiting_.extract(prefix)) {
+    account.closer.Hangup(std::move(earlier.mapped().socket));
+  }
+  waiting_.emplace(prefix, std::move(delivery));
+}
+
+void Roster::Enrol(Delivery delivery, const std::string& prefix, Resumption resumption) {
+  const std::string kept_name = delivery.KeptName();
+  if (resumption.progress.finished) {
+    if (keeper_.release) keeper_.release(kept_name);
+    delivery.account.closer.Hangup(std::move(delivery.socket));
+    return;
+  }
+  if (keeper_.keep && delivery.socket.valid()) keeper_.keep(kept_name, delivery.memory.get());
+  Member& member =
+      members_
+          .emplace(prefix, Member{prefix, kept_name, delivery.account,
+                                  std::move(delivery.connection), delivery.pid, model::UniqueFd(),
+                                  ProcessWatch(delivery.pid, delivery.socket.get()),
+                                  std::make_unique<Producer>(
+                                      std::move(delivery.region), std::move(resumption),
+                                      delivery.account, delivery.pid, services_)})
+          .first->second;
+  if (member.watch.fd() >= 0) {
+    poller_.Watch(member.watch.fd(), [this, &member] { CheckForEnd(member); });
+  }
+  Connect(member, std::move(delivery.socket), delivery.number);
+  CheckForEnd(member);
+  NoticeExec(member);
+  by_pid_.emplace(member.pid, &member);
+  Request(member);
+}
+
+void Roster::Connect(Member& member, model::UniqueFd socket, uint32_t delivery) {
+  if (!socket.valid()) return;
+  Disconnect(member);
+  member.socket = std::move(socket);
+  member.producer->Acknowledge(delivery);
+  poller_.Watch(member.socket.get(), [this, &member] {
+    if (ReceiveWakeups(member.socket.get(), member.account.closer)) {
+      Request(member);
+    } else {
+      Disconnect(member);
+      CheckForEnd(member);
+    }
+  });
+}
+
+void Roster::Disconnect(Member& member) {
+  poller_.Forget(member.socket.get());
+  member.account.closer.Hangup(std::move(member.socket));
+}
+
+// A process keeps its pid and its pidfd through exec, but leaves its region behind.
+void Roster::NoticeExec(Member& newcomer) {
+  if (newcomer.pid == 0) return;
+  const Region::Origin& ours = newcomer.producer->origin();
+  for (auto [entry, end] = by_pid_.equal_range(newcomer.pid); entry != end; ++entry) {
+    Member& other = *entry->second;
+    const Region::Origin& theirs = other.producer->origin();
+    if (&other.account != &newcomer.account || theirs.image_id == ours.image_id) continue;
+    // The pid may have passed from a process that died to a new one.
+    if (!newcomer.ending) CheckForEnd(other);
+    End(theirs.start_monotonic_ns <= ours.start_monotonic_ns ? other : newcomer, Ending::kExec);
+  }
+}
+
+void Roster::CheckForEnd(Member& member) {
+  if (member.ending) return;
+  if (member.watch.HasEnded()) {
+    End(member, Ending::kDeath);
+  } else if (!member.watch.can_tell() && !member.socket.valid()) {
+    End(member, Ending::kLostSight);
+  }
+}
+
+void Roster::End(Member& member, Ending ending) {
+  if (member.pass == Pass::kLast || (member.ending && ending != Ending::kExec)) return;
+  member.ending = ending;
+  poller_.Forget(member.watch.fd());
+  Request(member);
+}
+
+void Roster::Request(Member& member) {
+  member.wants_pass = true;
+  if (!std::exchange(member.queued, true)) queue_.Push(member.account.uid, &member);
+}
+
+void Roster::Poll() {
+  for (auto& [prefix, member] : members_) {
+    if (member.watch.fd() < 0 && !member.socket.valid()) CheckForEnd(member);
+    if (member.producer->HasEvents()) Request(member);
+  }
+}
+
+void Roster::BeginRound(bool stopping) {
+  AttachWaiting();
+  for (auto& [prefix, member] : members_) {
+    // The poller may not have got round to these yet.
+    if (!member.watch.can_tell() && member.socket.valid() &&
+        !ReceiveWakeups(member.socket.get(), member.account.closer)) {
+      Disconnect(member);
+    }
+    CheckForEnd(member);
+    if (stopping) End(member, Ending::kDaemonStops);
+    if (!std::exchange(member.owes_flush, true)) ++owed_flushes_;
+    Request(member);
+  }
+}
+
+void Roster::Work() {
+  constexpr int64_t kTurnNs = 1'000'000;
+  const int64_t start_ns = MonotonicNs();
+  for (int64_t now_ns = start_ns; !queue_.empty() && now_ns - start_ns < kTurnNs;) {
+    Member& member = *queue_.Pop();
+    const uid_t user = member.account.uid;
+    Advance(member);
+    const int64_t before_ns = std::exchange(now_ns, MonotonicNs());
+    queue_.Charge(user, now_ns - before_ns);
+  }
+}
+
+void Roster::Advance(Member& member) {
+  if (!member.pass) {
+    member.pass = member.ending ? Pass::kLast : member.owes_flush ? Pass::kTotals : Pass::kEvents;
+    member.wants_pass = false;
+    member.producer->Begin(*member.pass);
+  }
+  const bool over = member.producer->Continue();
+  // The job is in the first definition, and so in the first slice.
+  if (!std::exchange(member.introduced, true)) switches_.ApplyTo(*member.producer);
+  if (over) {
+    const Pass pass = *std::exchange(member.pass, std::nullopt);
+    if (pass != Pass::kEvents && std::exchange(member.owes_flush, false)) --owed_flushes_;
+    if (pass == Pass::kTotals) committer_.Add(member.producer->Flush());
+    if (pass == Pass::kLast) {
+      Remove(member);
+      return;
+    }
+  }
+  member.queued = !over || member.wants_pass;
+  if (member.queued) queue_.Push(member.account.uid, &member);
+}
+
+void Roster::Remove(Member& member) {
+  const Ending ending = *member.ending;
+  Harvest harvest = member.producer->Finish(ending);
+  if (ending == Ending::kDaemonStops) {
+    committer_.Add(std::move(harvest));
+  } else {
+    committer_.AddLast(std::move(harvest), member.prefix, ending != Ending::kLostSight);
+  }
+  retiring_.emplace(member.prefix, Retiring{member.kept_name, std::move(member.connection)});
+  has_uncommitted_ = true;
+  Disconnect(member);
+  auto entry = by_pid_.lower_bound(member.pid);
+  while (entry->second != &member) ++entry;
+  by_pid_.erase(entry);
+  members_.erase(members_.find(member.prefix));
+}
+
+void Roster::Retire(const std::vector<std::string>& prefixes) {
+  for (const std::string& prefix : prefixes) {
+    const auto retired = retiring_.extract(prefix);
+    if (keeper_.release) keeper_.release(retired.mapped().kept_name);
+    if (auto waiting = waiting_.extract(prefix)) Attach(std::move(waiting.mapped()));
+  }
+}
+
+void Roster::AttachWaiting() {
+  for (auto& [prefix, delivery] : std::exchange(waiting_, {})) Attach(std::move(delivery));
+}
+
+size_t Roster::Apply(const Switch& change) {
+  switches_.Remember(change);
+  size_t count = 0;
+  for (auto& [prefix, member] : members_) {
+    if (member.introduced && !member.ending && change.ApplyTo(*member.producer)) ++count;
+  }
+  return count;
+}
+
+std::vector<ProducerStatus> Roster::Describe(const model::Caller& caller) const {
+  std::vector<ProducerStatus> producers;
+  for (const auto& [prefix, member] : members_) {
+    if (caller.MaySee(member.account.owner)) producers.push_back(member.producer->Status());
+  }
+  return producers;
+}
+
+}  // namespace ringside::ingest
