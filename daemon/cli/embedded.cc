@@ -35,7 +35,6 @@ std::string ReadLine(int fd) {
 
 EmbeddedDaemon::EmbeddedDaemon(bool recording) {
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  const std::string state_dir = StateDir();
   std::string folder = FolderPrefix(recording) + "XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) throw SystemError("cannot make a folder in /tmp");
   runtime_dir_ = folder;
@@ -50,8 +49,7 @@ EmbeddedDaemon::EmbeddedDaemon(bool recording) {
     // Through a spare number, since dup2 onto itself would leave it closed on exec.
     const int end = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(end, standard);
-    execl(program.c_str(), "ringside", "daemon", "--embedded", "--runtime-dir", folder.c_str(),
-          "--state-dir", state_dir.c_str(), nullptr);
+    execl(program.c_str(), "ringside", "daemon", "--embedded", folder.c_str(), nullptr);
     _exit(kErrorStatus);
   }
   close(ends[1]);

@@ -1,0 +1,10 @@
+ringside_library(app ringside_api ringside_ingest ringside_export ringside_cli
+                 ringside::spdlog)
+target_compile_definitions(ringside_app PRIVATE RINGSIDE_VERSION="${PROJECT_VERSION}"
+                           RINGSIDE_HOOKS_DIR="${RINGSIDE_HOOKS_DIR}")
+
+add_executable(ringside_program main.cc)
+set_target_properties(ringside_program PROPERTIES OUTPUT_NAME ringside)
+target_link_libraries(ringside_program PRIVATE ringside_app)
+target_link_options(ringside_program PRIVATE -static-libstdc++ -static-libgcc)
+install(TARGETS ringside_program)

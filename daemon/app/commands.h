@@ -1,0 +1,11 @@
+// The commands that start processes, and so need more than the gRPC API.
+#pragma once
+
+#include "daemon/cli/command.h"
+
+namespace ringside::app {
+
+cli::Command RunCommand();
+cli::Command DaemonCommand();
+
+}  // namespace ringside::app

@@ -1,0 +1,8 @@
+#include "daemon/app/commands.h"
+
+int main(int argc, char** argv) {
+  std::vector<ringside::cli::Command> commands = ringside::cli::Commands();
+  commands.insert(commands.begin(), ringside::app::RunCommand());
+  commands.push_back(ringside::app::DaemonCommand());
+  return ringside::cli::Main(commands, argc, argv);
+}

@@ -1,0 +1,177 @@
+#include <absl/random/random.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "client/src/naming.h"
+#include "daemon/app/commands.h"
+#include "daemon/app/supervisor.h"
+#include "daemon/cli/embedded.h"
+#include "daemon/cli/error.h"
+#include "daemon/cli/folders.h"
+#include "daemon/cli/format.h"
+#include "daemon/cli/run_report.h"
+
+namespace ringside::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A daemon that hangs must not hold up the end of a job for ever.
+constexpr std::chrono::seconds kReportTimeout(60);
+
+struct RunFlags {
+  std::string job;
+  std::string run;
+  std::vector<std::string> labels;
+  std::optional<std::string> budget;
+  bool all = false;
+  bool dataflow = false;
+  bool lazy_graphs = false;
+  std::vector<std::string> watch;
+  bool quiet = false;
+  std::vector<std::string> command;
+};
+
+std::string_view VariableView(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string Variable(const char* name) { return std::string(VariableView(name)); }
+
+void Export(const char* name, const std::string& value) {
+  if (!value.empty()) setenv(name, value.c_str(), /*overwrite=*/1);
+}
+
+// The flags' items come after those that the variable has already.
+void ExportList(const char* name, const std::vector<std::string>& items, char separator) {
+  std::vector<std::string> all = absl::StrSplit(Variable(name), separator, absl::SkipEmpty());
+  all.insert(all.end(), items.begin(), items.end());
+  Export(name, absl::StrJoin(all, std::string(1, separator)));
+}
+
+void ExportBudget(const RunFlags& flags) {
+  if (flags.all && flags.budget) throw cli::Error("choose one of --all and --budget");
+  const std::string budget = flags.all ? "all" : flags.budget.value_or(Variable("RINGSIDE_BUDGET"));
+  if (budget.empty() && !flags.budget) return;
+  double percent = 0;
+  if (budget != "all" &&
+      !(budget.ends_with('%') && absl::SimpleAtod(budget.substr(0, budget.size() - 1), &percent) &&
+        percent >= 0 && percent <= 100)) {
+    throw cli::Error(std::string(flags.budget ? "--budget" : "RINGSIDE_BUDGET") + ": '" + budget +
+                     "' is not a percentage such as 0.25%");
+  }
+  Export("RINGSIDE_BUDGET", budget);
+}
+
+void ExportSettings(const RunFlags& flags) {
+  for (const std::string& label : flags.labels) {
+    const size_t equals = label.find('=');
+    if (equals == 0 || equals == std::string::npos || label.find('\n') != std::string::npos) {
+      throw cli::Error("--label: '" + label + "' is not KEY=VALUE on one line");
+    }
+  }
+  ExportList("RINGSIDE_LABELS", flags.labels, '\n');
+  ExportList("RINGSIDE_WATCH", flags.watch, ',');
+  ExportBudget(flags);
+  if (flags.dataflow) Export("RINGSIDE_DATAFLOW", "1");
+  if (flags.lazy_graphs) Export("RINGSIDE_LAZY_GRAPHS", "1");
+}
+
+std::string NewRunId() {
+  absl::BitGen random;
+  return absl::StrFormat("%012x", absl::Uniform(random, uint64_t{0}, uint64_t{1} << 48));
+}
+
+// Left to itself, each process of the launch would choose a job and a run of its own.
+void ExportIdentity(const RunFlags& flags) {
+  Export("RINGSIDE_JOB", flags.job);
+  Export("RINGSIDE_RUN", flags.run);
+  const std::string arguments =
+      absl::StrJoin(flags.command.begin() + 1, flags.command.end(), std::string(1, '\0'));
+  const auto program = naming::ProgramName(naming::BaseName(flags.command.front()), arguments);
+  Export("RINGSIDE_JOB", std::string(naming::JobName(VariableView, program)));
+  const auto [id, step] = naming::GivenRunName(VariableView);
+  const std::string given = std::string(id) + (step.empty() ? "" : ".") + std::string(step);
+  Export("RINGSIDE_RUN", id.empty() ? NewRunId() : given);
+}
+
+void ExportHooks() {
+  const fs::path hooks =
+      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / RINGSIDE_HOOKS_DIR;
+  // It is missing from a build without the CUDA Toolkit. Another tool's injection is left alone.
+  if (const fs::path cuda = hooks / "libringside_cuda.so"; fs::exists(cuda)) {
+    for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
+      if (Variable(name).empty()) Export(name, cuda);
+    }
+  }
+  const std::string python = hooks / "python";
+  const std::string path = Variable("PYTHONPATH");
+  if (!(path + ':').starts_with(python + ':')) {
+    Export("PYTHONPATH", path.empty() ? python : python + ':' + path);
+  }
+}
+
+void Report(const fs::path& runtime_dir) {
+  try {
+    cli::Connection connection = cli::Connection::ToFolder(runtime_dir);
+    connection.set_timeout(kReportTimeout);
+    cli::PrintRunReport(connection, Variable("RINGSIDE_JOB"), Variable("RINGSIDE_RUN"));
+  } catch (const cli::Error& error) {
+    // The exit status is the command's alone.
+    std::cerr << "ringside: no report: " << cli::Printable(error.what()) << '\n';
+  }
+}
+
+int RecordCommand(const RunFlags& flags) {
+  std::optional<cli::EmbeddedDaemon> embedded;
+  std::optional<fs::path> runtime_dir = cli::FindDaemon();
+  if (!runtime_dir) runtime_dir = embedded.emplace(/*recording=*/true).runtime_dir();
+  Export("RINGSIDE_RUNTIME_DIR", *runtime_dir);
+  const int wait_status = Supervise(flags.command);
+  if (!flags.quiet) Report(*runtime_dir);
+  return wait_status;
+}
+
+int Run(const RunFlags& flags) {
+  if (flags.command.empty()) throw cli::Error("name a command: ringside run -- COMMAND...");
+  if (Variable("RINGSIDE_DISABLE") == "1") Become(flags.command);
+  ExportSettings(flags);
+  ExportIdentity(flags);
+  ExportHooks();
+  return EndLike(RecordCommand(flags));
+}
+
+}  // namespace
+
+cli::Command RunCommand() {
+  const auto flags = std::make_shared<RunFlags>();
+  return {
+      "run",
+      "Run a command with PyTorch and CUDA hooks, and report on it",
+      "Example: ringside run -- python train.py\n"
+      "The command keeps its input, output, signals and exit status. The report goes to stderr.\n"
+      "With no daemon listening, an embedded one records into your own store.",
+      {{"--job", "NAME", "The job's name (default: the scheduler's, or the script's)", &flags->job},
+       {"--run", "ID", "The run's id, to join launches on several hosts", &flags->run},
+       {"--label", "K=V", "A label for the run; may be repeated", &flags->labels},
+       {"--budget", "PERCENT", "The time to spend on operators and kernels (default: 0.25%)",
+        &flags->budget},
+       {"--all", "", "Record every operator and kernel", &flags->all},
+       {"--dataflow", "", "Find the data edges between operators; needs a C++ compiler",
+        &flags->dataflow},
+       {"--lazy-graphs", "", "Record the graphs of lazy tensors", &flags->lazy_graphs},
+       {"--watch", "NAME", "Report the first use of this Python callable; may be repeated",
+        &flags->watch},
+       {"-q,--quiet", "", "Print no report", &flags->quiet}},
+      &flags->command,
+      [flags] { return Run(*flags); }};
+}
+
+}  // namespace ringside::app

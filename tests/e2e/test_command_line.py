@@ -1,0 +1,165 @@
+"""Errors, output forms, `doctor`, and the daemon as a process."""
+
+import csv
+import io
+import os
+import re
+import shutil
+import stat
+
+import pytest
+
+QUERIES = ["runs", "processes", "usage", "spans", "values", "steps", "dags", "status"]
+HOSTILE = b'=cmd|"quoted",\n\x1b[31m<b>\\ \xff\xfe end'
+
+
+def assert_one_line(result, cause):
+    assert result.stdout == ""
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "name a command"),
+        (["spams"], "spams"),
+        (["spans", "--jbo", "x"], "--jbo"),
+        (["spans", "--limit", "many"], "--limit"),
+        (["spans", "--limit", "-1"], "--limit"),
+        (["spans", "--rank", "99999999999"], "--rank"),
+        (["spans", "--since", "yesterday"], "yesterday"),
+        (["spans", "--match", "("], "("),
+        (["spans", "--group-by", "colour"], "colour"),
+        (["spans", "--json", "--csv"], "--csv"),
+        (["spans", "--server", "nowhere"], "nowhere"),
+        (["spans", "--server", "127.0.0.1:7"], "--insecure"),
+        (["spans", "--server", "unix:{folder}/none.sock"], "none.sock"),
+        (["run"], "name a command"),
+        (["run", "--bogus", "--", "true"], "--bogus"),
+        (["run", "--label", "plain", "--", "true"], "plain"),
+        (["run", "--budget", "lots", "--", "true"], "lots"),
+        (["run", "--all", "--budget", "1%", "--", "true"], "--all"),
+        (["run", "--", "no-such-program"], "no-such-program"),
+        (["daemon", "--forward", "no port"], "--forward"),
+        (["daemon", "--forward-interval", "often"], "often"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(host, arguments, cause):
+    arguments = [argument.format(folder=host.folder) for argument in arguments]
+    assert_one_line(host.cli(*arguments, status=2), cause)
+
+
+@pytest.mark.parametrize("command", [["daemon"], ["spans"], ["run", "--", "echo", "ran"]])
+def test_a_state_folder_that_is_a_file_is_named_and_kept(host, command):
+    host.state_dir.write_text("mine")
+    assert_one_line(host.cli(*command, status=2), str(host.state_dir))
+    assert host.state_dir.read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["daemon", "spans"])
+def test_a_socket_path_that_is_too_long_is_refused(host, command):
+    env = {"RINGSIDE_RUNTIME_DIR": host.folder / ("x" * 120)}
+    assert_one_line(host.cli(command, env=env, status=2), "too long")
+
+
+def test_a_second_daemon_leaves_the_first_alone(host, daemon):
+    assert_one_line(host.cli("daemon", status=2), "already running")
+    assert host.query("status")["daemon"]["pid"] == daemon.pid
+
+
+@pytest.mark.parametrize("umask", [0o000, 0o077])
+def test_modes_do_not_follow_the_umask(host, umask):
+    host.start_daemon(umask=umask)
+    folder, socket = (0o755, 0o666) if os.geteuid() == 0 else (0o700, 0o600)
+    paths = [host.runtime_dir, host.api_socket, host.runtime_dir / "ingest.sock", host.state_dir]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [folder, socket, socket, 0o700]
+
+
+def test_no_tcp_port_is_open_by_default(host, daemon):
+    sockets = {os.readlink(fd) for fd in os.scandir(f"/proc/{daemon.pid}/fd")}
+    with open("/proc/net/tcp") as v4, open("/proc/net/tcp6") as v6:
+        assert not sockets & {f"socket:[{line.split()[9]}]" for line in [*v4, *v6]}
+
+
+def test_the_store_answers_after_the_daemon_has_stopped(host, daemon):
+    host.execute(host.program("ticker"), "12")
+    daemon.stop()
+    assert not host.api_socket.exists()
+    assert host.rows("spans")["tick"]["time"]["count"] == 12
+
+
+def test_every_command_has_help(host):
+    listed = re.findall(r"^  (\w+)  ", host.cli("--help").stdout, re.MULTILINE)
+    assert set(listed) >= {*QUERIES, "run", "daemon", "doctor"}
+    for command in listed:
+        assert f"ringside {command}" in host.cli(command, "--help").stdout
+
+
+@pytest.mark.parametrize("command", QUERIES)
+def test_an_empty_answer_is_no_error(host, command):
+    assert host.cli(command).stdout.strip()
+    assert host.query(command)["coverage"]["recorded"] == 0
+
+
+def test_tables_show_the_top_20_and_json_shows_all(host, daemon):
+    for number in range(23):
+        host.execute(host.program("ticker"), "1", f"name{number}")
+    table = host.cli("spans").stdout
+    assert len(re.findall(r"^name\d+ ", table, re.MULTILINE)) == 20
+    assert "top 20 of 23" in table
+    assert len(host.rows("spans")) == 23
+    assert len(host.rows("spans", "--limit", "5")) == 5
+
+
+def test_text_stays_text_in_every_form(host, daemon):
+    raw = os.fsdecode(HOSTILE)
+    repaired = HOSTILE.decode(errors="replace")
+    report = host.cli("run", "--job", raw, "--", host.program("ticker"), "2", raw).stderr
+    assert "\x1b" not in report
+    for command in QUERIES:
+        assert "\x1b" not in host.cli(command).stdout
+    assert host.rows("spans", "--job", raw)[repaired]["time"]["count"] == 2
+    assert host.query("runs")["runs"][0]["job"] == repaired
+    sheet = host.cli("spans", "--csv", text=False).stdout.decode()
+    (row,) = csv.DictReader(io.StringIO(sheet, newline=""))
+    assert (row["name"], row["count"]) == ("'" + repaired, "2")
+
+
+def test_arguments_and_environment_are_never_stored(host):
+    command = ["sh", "-c", '"$0" 1 tick secret-argument', host.program("ticker")]
+    host.cli("run", "--", *command, env={"TOKEN": "secret-variable"})
+    stored = b"".join(path.read_bytes() for path in host.state_dir.iterdir())
+    assert b"tick" in stored
+    assert b"secret" not in stored
+
+
+def faults(host, **options):
+    findings = host.query("doctor", status=1, **options)["findings"]
+    return {finding["kind"]: finding["fix"] for finding in findings if finding["fault"]}
+
+
+def test_doctor_is_content_with_a_healthy_daemon(host, daemon):
+    host.execute(host.program("ticker"), "3")
+    assert host.cli("doctor").stdout == "No fault was found.\n"
+
+
+def test_doctor_names_the_fix_for_no_daemon(host):
+    assert "RINGSIDE_RUNTIME_DIR" in "".join(faults(host).values())
+
+
+def test_doctor_sees_that_recording_is_disabled(host, daemon):
+    assert faults(host, env={"RINGSIDE_DISABLE": "1"}) == {"disabled": "unset RINGSIDE_DISABLE"}
+
+
+def test_doctor_finds_the_daemon_in_the_users_own_folder(host):
+    uid = 40000 + os.getpid() % 20000
+    user = host.as_user(uid)
+    host.state_dir.mkdir()
+    os.chown(host.state_dir, uid, uid)
+    daemon = user.start_daemon(env={"RINGSIDE_RUNTIME_DIR": None})
+    try:
+        assert faults(user) == {"wrong_folder": "unset RINGSIDE_RUNTIME_DIR"}
+    finally:
+        daemon.stop()
+        shutil.rmtree(f"/tmp/ringside-{uid}")

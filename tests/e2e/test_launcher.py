@@ -1,0 +1,152 @@
+"""`ringside run` leaves a command as it is, with or without a daemon."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import TIMEOUT, wait_for
+
+# Says when it is ready, and then prints each signal that it gets, up to SIGRTMIN.
+LISTENER = """
+import signal
+signals = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGRTMIN}
+signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+print("ready", flush=True)
+while (got := signal.sigwait(signals)) != signal.SIGRTMIN:
+    print(got.name, flush=True)
+"""
+
+
+def launch(host, *command, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return host.spawn(host.binary, "run", "--", *command, **options)
+
+
+def is_gone(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    try:
+        return stat.read_text().rpartition(") ")[2].startswith("Z")
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def test_input_output_and_exit_status_are_the_commands(host):
+    result = host.cli(
+        "run", "-q", "--", "sh", "-c", "cat; echo oops >&2; exit 42", input="é\n", status=42
+    )
+    assert (result.stdout, result.stderr) == ("é\n", "oops\n")
+
+
+@pytest.mark.parametrize("dashes", [["--"], []])
+def test_words_reach_the_command_untouched(host, dashes):
+    words = ["--job", "-h", "[a,b]", "++", "%%", "", "--", "spans", "a b"]
+    result = host.cli("run", *dashes, "printf", "<%s>", *words)
+    assert result.stdout == "".join(f"<{word}>" for word in words)
+
+
+def test_the_command_inherits_descriptors_and_signal_settings(host):
+    probe = ["sh", "-c", "ls /proc/$$/fd; exec grep -E '^Sig(Blk|Ign)' /proc/self/status"]
+
+    def unusual_settings():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+
+    with open(os.devnull) as extra:
+        options = {"preexec_fn": unusual_settings, "pass_fds": [extra.fileno()]}
+        assert (
+            host.cli("run", "--", *probe, **options).stdout
+            == host.execute(*probe, **options).stdout
+        )
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV, signal.SIGPIPE])
+def test_it_dies_of_the_signal_that_killed_the_command(host, number):
+    host.cli("run", "--", "sh", "-c", f"ulimit -c 0; kill -{number.value} $$", status=-number)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_arrives_exactly_once(host, send):
+    launcher = launch(host, sys.executable, "-c", LISTENER)
+    assert launcher.stdout.readline() == "ready\n"
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        send(launcher.pid, number)
+        assert launcher.stdout.readline() == f"{number.name}\n"
+    # Passed on last, so any second copy of the others would come before it.
+    launcher.send_signal(signal.SIGRTMIN)
+    assert launcher.communicate(timeout=TIMEOUT)[0] == ""
+    assert launcher.returncode == 0
+
+
+def test_ctrl_c_on_a_terminal_keeps_the_last_records(host):
+    terminal, device = pty.openpty()
+    program = [host.program("ticker"), "7", "wait"]
+    launcher = host.spawn(
+        "setsid", "--ctty", "--wait", host.binary, "run", "--", *program,
+        stdin=device, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+    )  # fmt: skip
+    assert launcher.stdout.readline() == "recorded\n"
+    os.write(terminal, b"\x03")
+    assert "tick" in launcher.communicate(timeout=TIMEOUT)[1]
+    assert host.rows("spans")["tick"]["time"]["count"] == 7
+
+
+def test_killing_the_launcher_kills_the_command_and_loses_nothing(host):
+    launcher = launch(host, host.program("ticker"), "5", "wait", stdin=subprocess.PIPE)
+    assert launcher.stdout.readline() == "recorded\n"
+    (process,) = host.query("processes")["processes"]
+    assert process["state"] == "running"
+    launcher.kill()
+    wait_for(lambda: is_gone(process["pid"]), "the command to die")
+    wait_for(lambda: host.query("processes")["processes"][0]["state"] == "died", "its last state")
+    assert host.rows("spans")["tick"]["time"]["count"] == 5
+
+
+def test_a_process_that_outlives_the_command_is_still_recorded(host):
+    script = 'exec 3<&0; "$0" 3 wait <&3 >"$1" 2>&1 & until [ -s "$1" ]; do sleep 0.02; done'
+    launcher = launch(
+        host, "sh", "-c", script, host.program("ticker"), host.folder / "out", stdin=subprocess.PIPE
+    )
+    assert launcher.wait(TIMEOUT) == 0
+    launcher.stdin.close()
+    wait_for(lambda: host.rows("spans")["tick"]["time"]["count"] == 6, "its later spans")
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_all_processes_of_a_launch_share_one_job_and_run(host, listening):
+    if listening:
+        host.start_daemon()
+    script = host.folder / "nightly.sh"
+    script.write_text(f"{host.program('ticker')} 2; {host.program('ticker')} 3\n")
+    for attempt in ("1", "2"):
+        report = host.cli(
+            "run", "--label", f"try={attempt}", "--label", "x=[a,b]", "--", "sh", script
+        )
+    assert "2 processes" in report.stderr
+    assert len(report.stderr.splitlines()) <= 24
+    runs = host.query("runs")["runs"]
+    assert [run["labels"] for run in runs] == [{"try": n, "x": "[a,b]"} for n in ("2", "1")]
+    assert len({run["job"] for run in runs}) == 1
+    assert host.rows("spans", "--run", "last")["tick"]["time"]["count"] == 5
+    assert host.rows("spans")["tick"]["time"]["count"] == 10
+
+
+def test_launches_at_the_same_time_share_the_store(host):
+    launchers = [launch(host, host.program("ticker"), "1000") for _ in range(6)]
+    assert [launcher.wait(TIMEOUT) for launcher in launchers] == [0] * 6
+    assert host.rows("spans")["tick"]["time"]["count"] == 6000
+    assert len(host.query("runs")["runs"]) == 6
+
+
+def test_another_tools_injection_and_python_path_are_kept(host):
+    env = {"CUDA_INJECTION64_PATH": "/other/tool.so", "PYTHONPATH": "/mine"}
+    shown = host.cli("run", "--", "sh", "-c", "echo $CUDA_INJECTION64_PATH $PYTHONPATH", env=env)
+    assert shown.stdout == f"/other/tool.so {host.prefix}/lib/ringside/python:/mine\n"
+
+
+def test_a_stopped_daemon_does_not_change_the_exit_status(host, daemon):
+    daemon.freeze()
+    assert "no report" in host.cli("run", "--", "sh", "-c", "exit 3", status=3).stderr
