@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "daemon/api/files_service.h"
 #include "daemon/api/query_service.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 
@@ -66,6 +67,9 @@ absl::StatusOr<std::unique_ptr<Endpoint>> Endpoint::Start(Shared& shared,
   std::unique_ptr<Endpoint> endpoint(new Endpoint());
   // One line for each service.
   endpoint->services_.push_back(std::make_unique<QueryService>(shared, options.identify));
+  endpoint->services_.push_back(MakeFilesService(shared, options.identify));
+  endpoint->services_.push_back(
+      MakeControlService(shared, options.identify, options.address.empty()));
 
   grpc::ServerBuilder builder;
   builder.RegisterService(endpoint->health_.get());

@@ -8,7 +8,9 @@
 #include <string>
 #include <utility>
 
+#include "daemon/analysis/graphs_view.h"
 #include "daemon/analysis/messages.h"
+#include "daemon/analysis/slowest_view.h"
 #include "daemon/analysis/views.h"
 #include "daemon/api/envelope.h"
 #include "daemon/ingest/ingestor.h"
@@ -137,6 +139,18 @@ grpc::Status QueryService::Steps(grpc::ServerContext* call, const v1::StepsReque
 grpc::Status QueryService::Dags(grpc::ServerContext* call, const v1::DagsRequest* request,
                                 v1::DagsResponse* response) {
   return Answer(call, request, response, analysis::ViewDags);
+}
+
+grpc::Status QueryService::Graphs(grpc::ServerContext* call, const v1::GraphsRequest* request,
+                                  v1::GraphsResponse* response) {
+  return Answer(call, request, response, analysis::ViewGraphs);
+}
+
+grpc::Status QueryService::Slowest(grpc::ServerContext* call, const v1::SlowestRequest* request,
+                                   v1::SlowestResponse* response) {
+  return ToGrpc(Serve(*call, request->selection(), *response, [&](const auto& context) {
+    return analysis::ViewSlowest(context, backend_.recorder, *response);
+  }));
 }
 
 grpc::Status QueryService::Findings(grpc::ServerContext* call, const v1::FindingsRequest* request,

@@ -35,6 +35,10 @@ class QueryService final : public v1::Query::Service {
                      v1::StepsResponse* response) override;
   grpc::Status Dags(grpc::ServerContext* call, const v1::DagsRequest* request,
                     v1::DagsResponse* response) override;
+  grpc::Status Graphs(grpc::ServerContext* call, const v1::GraphsRequest* request,
+                      v1::GraphsResponse* response) override;
+  grpc::Status Slowest(grpc::ServerContext* call, const v1::SlowestRequest* request,
+                       v1::SlowestResponse* response) override;
   grpc::Status Status(grpc::ServerContext* call, const v1::StatusRequest* request,
                       v1::StatusResponse* response) override;
   grpc::Status Doctor(grpc::ServerContext* call, const v1::DoctorRequest* request,

@@ -57,6 +57,7 @@ class AcceptingServer final : public Server {
                 .tcp_address = options_.tcp.address} {}
 
   ~AcceptingServer() override {
+    shared_.stopping = true;
     eventfd_write(stop_.get(), 1);
     if (thread_.joinable()) thread_.join();
   }

@@ -11,6 +11,12 @@ std::vector<Command> Commands() {
   commands.push_back(ValuesCommand());
   commands.push_back(StepsCommand());
   commands.push_back(DagsCommand());
+  commands.push_back(GraphsCommand());
+  commands.push_back(SlowestCommand());
+  commands.push_back(TraceCommand());
+  commands.push_back(ImportCommand());
+  commands.push_back(PauseCommand());
+  commands.push_back(ResumeCommand());
   commands.push_back(StatusCommand());
   commands.push_back(DoctorCommand());
   return commands;

@@ -19,6 +19,12 @@ Command SpansCommand();
 Command ValuesCommand();
 Command StepsCommand();
 Command DagsCommand();
+Command GraphsCommand();
+Command SlowestCommand();
+Command TraceCommand();
+Command ImportCommand();
+Command PauseCommand();
+Command ResumeCommand();
 Command StatusCommand();
 Command DoctorCommand();
 

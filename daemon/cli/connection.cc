@@ -31,6 +31,15 @@ std::string ReadPem(const std::string& path) {
   return content.str();
 }
 
+// Query's requests have files of their own; those of another service lie beside it.
+std::string MethodTaking(const Message& request) {
+  const google::protobuf::FileDescriptor& file = *request.GetDescriptor()->file();
+  const std::string service =
+      file.service_count() > 0 ? file.service(0)->full_name() : "ringside.v1.Query";
+  return "/" + service + "/" +
+         std::string(absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
+}
+
 // A query must see all that was recorded before it, and other embedded daemons hold some of that.
 void DrainRecordingDaemons() {
   for (const auto& folder : RecordingDaemons()) {
@@ -145,12 +154,11 @@ void Connection::Call(const Message& request, Message& response) const {
 
 Stream Connection::Open(const Message& request) const {
   if (embedded()) DrainRecordingDaemons();
-  const std::string method(absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
   auto call = std::make_unique<Stream::Call>();
   call->address = address_;
   if (timeout_) call->context.set_deadline(std::chrono::system_clock::now() + *timeout_);
   call->stream = grpc::TemplatedGenericStub<Message, Message>(channel_).PrepareCall(
-      &call->context, "/ringside.v1.Query/" + method, &call->queue);
+      &call->context, MethodTaking(request), &call->queue);
   call->stream->StartCall(call.get());
   call->Await();
   Stream stream(std::move(call));

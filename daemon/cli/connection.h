@@ -55,7 +55,7 @@ class Connection {
   // To an embedded daemon that lives as long as the connection.
   static Connection ToOwnStore();
 
-  // Calls the method Foo of ringside.v1.Query, where the request is a FooRequest.
+  // Calls the method Foo, where the request is a FooRequest.
   void Call(const google::protobuf::Message& request, google::protobuf::Message& response) const;
   template <typename Response>
   Response Call(const google::protobuf::Message& request) const {

@@ -14,7 +14,6 @@
 #include "ringside/v1/common.pb.h"
 
 namespace ringside::cli {
-namespace {
 
 using google::protobuf::util::TimeUtil;
 
@@ -33,8 +32,6 @@ void PrintJson(const google::protobuf::Message& response) {
   if (!status.ok()) throw Error("cannot write the answer as JSON: " + status.ToString());
   std::cout << json << (options.add_whitespace ? "" : "\n");
 }
-
-}  // namespace
 
 void FilterFlags::AddScopeTo(std::vector<Flag>& flags) {
   flags.insert(flags.end(), {{"--job", "NAME", "Only this job", &job_},

@@ -57,6 +57,11 @@ class QueryFlags {
   bool csv_ = false;
 };
 
+// Throws unless `number` fits; the error names `flag`.
+int32_t NonNegative(const std::string& flag, int64_t number);
+
+void PrintJson(const google::protobuf::Message& response);
+
 // One line on what an answer lacks, or empty text.
 std::string CoverageLine(const v1::Coverage& coverage);
 

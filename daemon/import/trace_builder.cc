@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "daemon/model/gpu.h"
 #include "daemon/model/kinds.h"
 #include "daemon/recorder/trace_categories.h"
 
@@ -180,7 +181,7 @@ model::NameId TraceBuilder::NameOf(Process& process, NameKind kind, Origin origi
   ++name_count_;
   std::vector<model::Name>& names = process.file.source.names;
   names.push_back({kind, origin, NameText(text)});
-  if (device >= 0) names.back().attributes = {{"device", std::to_string(device)}};
+  if (device >= 0) names.back().attributes = {{model::attribute::kDevice, std::to_string(device)}};
   process.from_kineto.push_back(false);
   return process.names[key_] = static_cast<model::NameId>(names.size() - 1);
 }

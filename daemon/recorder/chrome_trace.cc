@@ -196,6 +196,8 @@ class ChromeTrace::ProcessWriter {
   }
 
   void AddValue(const model::ValueEvent& value) {
+    // These are the CUDA collector's signals to its reducer.
+    if (timeline_->names[value.name].origin == model::Origin::kCuda) return;
     ++trace_.events_;
     std::array<char, 32> text;
     char* const end = std::to_chars(text.begin(), text.end(), value.value).ptr;

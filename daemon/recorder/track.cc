@@ -30,6 +30,7 @@ bool Track::Add(const model::Source& source, const model::EventBatch& batch,
   const size_t events = batch.spans.size() + batch.values.size() + batch.steps.size() +
                         batch.dag_runs.size() + batch.gpu.size();
   if (events == 0) return false;
+  head_.process.scope.rank = source.process.scope.rank;
   LearnNames(source);
 
   if (!batch.spans.empty()) AddSpans(source.threads[batch.thread], batch.spans, now);

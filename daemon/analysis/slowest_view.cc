@@ -1,0 +1,147 @@
+#include "daemon/analysis/slowest_view.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "daemon/analysis/coverage.h"
+#include "daemon/analysis/messages.h"
+#include "daemon/model/kinds.h"
+#include "daemon/model/status_macros.h"
+#include "daemon/recorder/recorder.h"
+#include "daemon/recorder/slowest.h"
+#include "daemon/recorder/timeline_codec.h"
+#include "ringside/v1/slowest.pb.h"
+
+namespace ringside::analysis {
+namespace {
+
+// It keeps its timeline alive, so that those without a candidate are freed as the search goes on.
+struct SlowCandidate {
+  std::shared_ptr<const recorder::Timeline> timeline;
+  const recorder::Instance* instance;
+
+  int64_t duration_ns() const { return instance->span.duration_ns; }
+};
+
+const char* InstanceKind(model::NameKind kind) {
+  if (kind == model::NameKind::kSpan) return "span";
+  return kind == model::NameKind::kStep ? "step" : "gpu";
+}
+
+class SlowestSearch {
+ public:
+  explicit SlowestSearch(const Context& context) : context_(context) {}
+
+  void Add(recorder::Timeline found) {
+    const auto timeline = std::make_shared<const recorder::Timeline>(std::move(found));
+    const model::Scope group = context_.GroupOf(timeline->process.scope);
+    for (const recorder::Instance& instance : timeline->slowest) {
+      const model::Name& name = timeline->names[instance.span.name];
+      if (instance.span.end_ns() < context_.window().since_ns ||
+          instance.span.start_ns >= context_.window().until_ns || !context_.Matches(name.text)) {
+        continue;
+      }
+      std::vector<SlowCandidate>& best = by_name_[{group, name.kind, name.text}];
+      // The recorder and the store may both have it.
+      const bool known = std::ranges::any_of(best, [&](const SlowCandidate& other) {
+        return other.timeline != timeline && other.timeline->key == timeline->key &&
+               other.instance->span.start_ns == instance.span.start_ns;
+      });
+      if (known) continue;
+      best.insert(std::ranges::upper_bound(best, instance.span.duration_ns, std::greater(),
+                                           &SlowCandidate::duration_ns),
+                  {timeline, &instance});
+      if (best.size() > recorder::Slowest::kPerName) best.pop_back();
+    }
+  }
+
+  std::vector<SlowCandidate> LongestFirst() const {
+    std::vector<SlowCandidate> all;
+    for (const auto& [key, best] : by_name_) all.insert(all.end(), best.begin(), best.end());
+    std::ranges::stable_sort(all, std::greater(), &SlowCandidate::duration_ns);
+    return all;
+  }
+
+ private:
+  const Context& context_;
+  std::map<std::tuple<model::Scope, model::NameKind, std::string>, std::vector<SlowCandidate>>
+      by_name_;
+};
+
+void FillInstance(const SlowCandidate& candidate, v1::SlowInstance& message) {
+  const recorder::Timeline& timeline = *candidate.timeline;
+  const auto& [span, children] = *candidate.instance;
+  message.set_name(timeline.names[span.name].text);
+  message.set_kind(InstanceKind(timeline.names[span.name].kind));
+  message.set_duration_ns(span.duration_ns);
+  SetTimestamp(span.start_ns, *message.mutable_started());
+  const model::Scope& scope = timeline.process.scope;
+  message.set_job(scope.job);
+  message.set_run(scope.run);
+  if (scope.rank) message.set_rank(*scope.rank);
+  message.set_host(scope.host);
+  message.set_pid(timeline.process.pid);
+  message.set_tid(span.tid);
+  if (children == nullptr) return;
+
+  message.set_omitted_children(children->omitted);
+  message.set_children_lost(!children->complete);
+  std::vector<int64_t> open_ends_ns;
+  for (const recorder::Span& child : children->spans) {
+    while (!open_ends_ns.empty() &&
+           (open_ends_ns.back() <= child.start_ns || open_ends_ns.back() < child.end_ns())) {
+      open_ends_ns.pop_back();
+    }
+    open_ends_ns.push_back(child.end_ns());
+    v1::ChildSpan& listed = *message.add_children();
+    listed.set_name(timeline.names[child.name].text);
+    listed.set_depth(static_cast<uint32_t>(open_ends_ns.size()));
+    listed.set_offset_ns(child.start_ns - span.start_ns);
+    listed.set_duration_ns(child.duration_ns);
+  }
+}
+
+}  // namespace
+
+absl::Status ViewSlowest(const Context& context, recorder::Recorder* recorder,
+                         v1::SlowestResponse& response) {
+  RINGSIDE_RETURN_IF_ERROR(context.RefuseOrder());
+  if (context.interval_ns() > 0) {
+    return absl::InvalidArgumentError(
+        "single instances make no time series: leave out the interval");
+  }
+  SlowestSearch search(context);
+  std::set<model::Scope> selected;
+  for (const store::StoredScope& stored : context.scopes_at_any_time()) {
+    selected.insert(stored.scope);
+  }
+  if (recorder != nullptr) {
+    const auto selects = [&](const model::Process& process) {
+      return selected.contains(process.scope);
+    };
+    for (recorder::Timeline& live : recorder->ReadSlowest(selects)) search.Add(std::move(live));
+  }
+  for (const store::StoredScope& scope : context.scopes_at_any_time()) {
+    if (scope.last_ns < context.window().since_ns) continue;
+    RINGSIDE_ASSIGN_OR_RETURN(const std::vector<store::StoredState> states,
+                              context.snapshot().States({&scope, 1}, recorder::kSlowestKind));
+    for (const store::StoredState& stored : states) {
+      RINGSIDE_ASSIGN_OR_RETURN(recorder::Timeline timeline,
+                                recorder::DecodeTimeline(stored.state.content));
+      timeline.process.scope = stored.scope;
+      search.Add(std::move(timeline));
+    }
+  }
+
+  const std::vector<SlowCandidate> found = search.LongestFirst();
+  for (size_t i = 0; i < found.size() && i < context.limit(); ++i) {
+    FillInstance(found[i], *response.add_slowest());
+  }
+  response.mutable_page()->set_total_rows(found.size());
+  Coverage coverage;
+  coverage.AddCounted(found.size());
+  return coverage.Fill(context, {model::kind::kSpan}, *response.mutable_coverage());
+}
+
+}  // namespace ringside::analysis

@@ -1,0 +1,249 @@
+#include "daemon/api/files_service.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/time/clock.h>
+#include <malloc.h>
+
+#include <thread>
+
+#include "daemon/analysis/graphs_view.h"
+#include "daemon/analysis/messages.h"
+#include "daemon/analysis/trace_export.h"
+#include "daemon/api/query_service.h"
+#include "daemon/import/file_import.h"
+#include "daemon/ingest/ingestor.h"
+#include "daemon/model/status_macros.h"
+#include "daemon/store/store.h"
+#include "ringside/v1/control.grpc.pb.h"
+#include "ringside/v1/files.grpc.pb.h"
+
+namespace ringside::api {
+namespace {
+
+// Drains, and calls `use` with what the filter selects for the caller.
+template <typename Use>
+absl::Status WithContext(const Backend& backend, const model::Caller& caller,
+                         const v1::Filter& filter, Use use) {
+  // What is stored can still be shown if the latest is not.
+  Drain(backend).IgnoreError();
+  v1::Selection selection;
+  *selection.mutable_filter() = filter;
+  RINGSIDE_ASSIGN_OR_RETURN(const store::Snapshot snapshot, backend.store->Read(caller));
+  RINGSIDE_ASSIGN_OR_RETURN(
+      const analysis::Context context,
+      analysis::Context::Resolve(snapshot, selection,
+                                 {.host = backend.host, .now_ns = absl::GetCurrentTimeNanos()}));
+  return use(context);
+}
+
+absl::StatusOr<importer::Destination> DestinationOf(const v1::ImportRequest& request,
+                                                    const model::Caller& caller,
+                                                    const Backend& backend) {
+  constexpr size_t kLongestName = 1024;
+  for (const std::string* name : {&request.job(), &request.run()}) {
+    if (name->empty() || name->size() > kLongestName) {
+      return absl::InvalidArgumentError("a job and a run need names of 1 to 1,024 bytes");
+    }
+  }
+  if (request.run() == "last") return absl::InvalidArgumentError("give the run's id, not 'last'");
+  if (request.rank() < 0) return absl::InvalidArgumentError("a rank cannot be negative");
+  return importer::Destination{
+      .scope = {caller.user, backend.host, request.job(), request.run(),
+                request.has_rank() ? std::optional(request.rank()) : std::nullopt},
+      .file_name = request.file_name(),
+      .modified_ns = analysis::NanosOf(request.modified())};
+}
+
+void DescribeImport(const importer::Imported& imported, v1::ImportResponse& response) {
+  response.set_format(imported.format);
+  response.set_processes(imported.updates.size());
+  response.set_spans(imported.spans);
+  response.set_gpu_events(imported.gpu_events);
+  response.set_steps(imported.steps);
+  response.set_values(imported.values);
+  response.set_graphs(imported.graphs);
+  response.set_uses(imported.uses);
+  response.mutable_notes()->Add(imported.notes.begin(), imported.notes.end());
+}
+
+class FilesService final : public v1::Files::Service {
+ public:
+  FilesService(Shared& shared, Identify identify)
+      : shared_(shared), backend_(shared.backend), identify_(std::move(identify)) {}
+
+  grpc::Status Trace(grpc::ServerContext* call, const v1::TraceRequest* request,
+                     grpc::ServerWriter<v1::TraceResponse>* writer) override {
+    return InTurn(*call,
+                  [&](const auto& caller) { return Export(*call, caller, *request, *writer); });
+  }
+
+  grpc::Status GraphText(grpc::ServerContext* call, const v1::GraphTextRequest* request,
+                         grpc::ServerWriter<v1::GraphTextResponse>* writer) override {
+    return InTurn(*call, [&](const auto& caller) { return Show(caller, *request, *writer); });
+  }
+
+  grpc::Status Import(grpc::ServerContext* call, grpc::ServerReader<v1::ImportRequest>* reader,
+                      v1::ImportResponse* response) override {
+    return InTurn(*call, [&](const auto& caller) { return Take(caller, *reader, *response); });
+  }
+
+ private:
+  template <typename Work>
+  grpc::Status InTurn(const grpc::ServerContext& call, Work work) {
+    const absl::StatusOr<model::Caller> caller = identify_(call);
+    if (!caller.ok()) return ToGrpc(caller.status());
+    turns_.Take(caller->user);
+    const absl::Cleanup end_turn = [&] {
+      // A large file must not leave the daemon large.
+      malloc_trim(0);
+      turns_.GiveBack(caller->user);
+    };
+    return ToGrpc(work(*caller));
+  }
+
+  absl::Status Export(const grpc::ServerContext& call, const model::Caller& caller,
+                      const v1::TraceRequest& request,
+                      grpc::ServerWriter<v1::TraceResponse>& writer) {
+    std::unique_ptr<analysis::TraceExport> trace;
+    RINGSIDE_RETURN_IF_ERROR(
+        WithContext(backend_, caller, request.filter(), [&](const auto& context) {
+          RINGSIDE_ASSIGN_OR_RETURN(
+              trace, analysis::TraceExport::Plan(context, request, backend_.recorder));
+          return absl::OkStatus();
+        }));
+    trace->Begin([&](std::string piece) {
+      v1::TraceResponse response;
+      response.set_data(std::move(piece));
+      return writer.Write(response);
+    });
+    if (request.has_next()) Follow(call, caller, request, *trace);
+    writer.Write(trace->Finish(absl::GetCurrentTimeNanos()));
+    return absl::OkStatus();
+  }
+
+  // Ends early, with a whole file, if the daemon stops, as it does at the end of `ringside run`.
+  void Follow(const grpc::ServerContext& call, const model::Caller& caller,
+              const v1::TraceRequest& request, analysis::TraceExport& trace) const {
+    using std::chrono::milliseconds;
+    constexpr milliseconds kPoll(50);
+    // Lifted a little at a time, so that a caller who leaves does not leave it lifted.
+    constexpr milliseconds kLift(2000);
+    const absl::Time end = absl::Now() + absl::Seconds(request.next().seconds()) +
+                           absl::Nanoseconds(request.next().nanos());
+    for (absl::Time renew = absl::InfinitePast(); !shared_.stopping && !call.IsCancelled();) {
+      const milliseconds left = absl::ToChronoMilliseconds(end - absl::Now());
+      if (left <= milliseconds(0) || !trace.CatchUp()) break;
+      if (backend_.ingestor != nullptr && absl::Now() >= renew) {
+        backend_.ingestor->LiftBudget(caller, {request.filter().job(), trace.run()},
+                                      std::min(left, kLift));
+        renew = absl::Now() + absl::FromChrono(kLift / 2);
+      }
+      std::this_thread::sleep_for(std::min(left, kPoll));
+    }
+    Drain(backend_).IgnoreError();
+    trace.CatchUp();
+  }
+
+  absl::Status Show(const model::Caller& caller, const v1::GraphTextRequest& request,
+                    grpc::ServerWriter<v1::GraphTextResponse>& writer) const {
+    constexpr size_t kPieceBytes = 1 << 20;
+    std::string text;
+    RINGSIDE_RETURN_IF_ERROR(
+        WithContext(backend_, caller, request.filter(), [&](const auto& context) {
+          RINGSIDE_ASSIGN_OR_RETURN(text, analysis::ViewGraphText(context, request));
+          return absl::OkStatus();
+        }));
+    v1::GraphTextResponse response;
+    for (size_t sent = 0; sent < text.size(); sent += kPieceBytes) {
+      response.set_data(text.substr(sent, kPieceBytes));
+      if (!writer.Write(response)) break;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Take(const model::Caller& caller, grpc::ServerReader<v1::ImportRequest>& reader,
+                    v1::ImportResponse& response) const {
+    v1::ImportRequest request;
+    reader.Read(&request);
+    RINGSIDE_ASSIGN_OR_RETURN(importer::Destination destination,
+                              DestinationOf(request, caller, backend_));
+    importer::FileImport file;
+    RINGSIDE_RETURN_IF_ERROR(file.Write(request.data()));
+    while (!request.complete()) {
+      // A cut log would look whole.
+      if (!reader.Read(&request)) return absl::AbortedError("the file was not sent to its end");
+      RINGSIDE_RETURN_IF_ERROR(file.Write(request.data()));
+    }
+    destination.now_ns = absl::GetCurrentTimeNanos();
+    RINGSIDE_ASSIGN_OR_RETURN(importer::Imported imported, file.Finish(destination));
+    DescribeImport(imported, response);
+    const absl::Status stored = backend_.store->Write(
+        {.updates = std::move(imported.updates), .once_key = imported.once_key});
+    response.set_duplicate(absl::IsAlreadyExists(stored));
+    return response.duplicate() ? absl::OkStatus() : stored;
+  }
+
+  const Shared& shared_;
+  const Backend& backend_;
+  const Identify identify_;
+  Turns turns_;
+};
+
+absl::StatusOr<std::optional<model::Origin>> OriginNamed(const std::string& name) {
+  using model::Origin;
+  if (name.empty()) return std::nullopt;
+  for (const Origin origin :
+       {Origin::kUser, Origin::kScope, Origin::kOperator, Origin::kNvtx, Origin::kCuda}) {
+    if (model::OriginName(origin) == name) return origin;
+  }
+  return absl::InvalidArgumentError("the source must be user, scope, operator, nvtx or cuda");
+}
+
+class ControlService final : public v1::Control::Service {
+ public:
+  ControlService(const Backend& backend, Identify identify, bool local)
+      : backend_(backend), identify_(std::move(identify)), local_(local) {}
+
+  grpc::Status SetPaused(grpc::ServerContext* call, const v1::SetPausedRequest* request,
+                         v1::SetPausedResponse* response) override {
+    return ToGrpc(Switch(*call, *request, *response));
+  }
+
+ private:
+  absl::Status Switch(const grpc::ServerContext& call, const v1::SetPausedRequest& request,
+                      v1::SetPausedResponse& response) const {
+    RINGSIDE_ASSIGN_OR_RETURN(const model::Caller caller, identify_(call));
+    if (!local_) return absl::PermissionDeniedError("recording is switched only on its own host");
+    if (backend_.ingestor == nullptr) return absl::FailedPreconditionError("nothing is recording");
+    RINGSIDE_ASSIGN_OR_RETURN(const auto origin, OriginNamed(request.source()));
+    v1::Filter filter;
+    filter.set_job(request.job());
+    filter.set_run(request.run());
+    return WithContext(backend_, caller, filter, [&](const analysis::Context& context) {
+      ingest::Selection selection{request.job(), request.run()};
+      if (selection.run == "last") {
+        if (context.scopes().empty()) return absl::NotFoundError("there is no run yet");
+        selection.run = context.scopes().front().scope.run;
+      }
+      response.set_process_count(
+          backend_.ingestor->SetPaused(caller, selection, origin, request.paused()));
+      return absl::OkStatus();
+    });
+  }
+
+  const Backend& backend_;
+  const Identify identify_;
+  const bool local_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeFilesService(Shared& shared, Identify identify) {
+  return std::make_unique<FilesService>(shared, std::move(identify));
+}
+
+std::unique_ptr<grpc::Service> MakeControlService(Shared& shared, Identify identify, bool local) {
+  return std::make_unique<ControlService>(shared.backend, std::move(identify), local);
+}
+
+}  // namespace ringside::api
