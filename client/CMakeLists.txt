@@ -42,6 +42,6 @@ endforeach()
 install(TARGETS ringside ringside_static EXPORT ringside DESTINATION lib)
 install(DIRECTORY include/ringside DESTINATION include)
 
-if(RINGSIDE_BUILD_DAEMON)
+if(RINGSIDE_BUILD_DAEMON OR SKBUILD)
   ringside_add_subfolders()
 endif()

@@ -27,7 +27,7 @@ for group in "$@"; do
       )
       conda+=(
         python=3.12 pytorch-cpu numpy pytest pytest-timeout pytest-xdist pip grpcio protobuf
-        opentelemetry-proto grpcurl
+        opentelemetry-proto grpcurl scikit-build-core
       )
       ;;
     lint)

@@ -1,0 +1,70 @@
+// What the Python glue calls, through ctypes. Functions that can fail return null, or else the
+// reason as a sentence for users.
+
+#include <ringside/hooks.h>
+
+#include "client/torch/callbacks.h"
+#include "client/torch/calls.h"
+#include "client/torch/guarded.h"
+#include "client/torch/lazy_graphs.h"
+#include "client/torch/trial.h"
+#include "client/torch/usage.h"
+
+namespace ringside::torch {
+namespace {
+
+// The extension torch._C, through which all of PyTorch's libraries are reached.
+void* extension = nullptr;
+const TensorProbe* loaded_probe = nullptr;
+
+}  // namespace
+
+extern "C" {
+
+// Loads the extension just as Python is about to.
+RINGSIDE_API const char* ringside_torch_load(const char* extension_path, int flags) {
+  extension = dlopen(extension_path, flags);
+  return extension == nullptr ? dlerror() : nullptr;
+}
+
+RINGSIDE_API const char* ringside_torch_attach_usage() {
+  if (extension != nullptr && AttachUsageLoggers(extension)) return nullptr;
+  // The inventory must not take this job's silence for no use.
+  ringside_count_loss(RINGSIDE_REFUSED, RINGSIDE_TEXT("a PyTorch's first uses could not be hooked"),
+                      RINGSIDE_TEXT("usage"), 1);
+  return "it has no usage logger with C++11 strings";
+}
+
+RINGSIDE_API const char* ringside_torch_load_probe(const char* path) {
+  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const bool found = library != nullptr && FindSymbol(library, kTensorProbeSymbol, loaded_probe);
+  return found ? nullptr : dlerror();
+}
+
+RINGSIDE_API const char* ringside_torch_attach_operators() {
+  CallbackApi api;
+  if (!api.Find(extension)) return "it does not export callbacks for operators";
+  Guarded([&] { AttachCallbacks(api, loaded_probe); });
+  return nullptr;
+}
+
+RINGSIDE_API bool ringside_torch_try_callbacks(void (*work)()) {
+  CallbackApi api;
+  return api.Find(extension) && CallbacksWork(api, work);
+}
+
+RINGSIDE_API void ringside_torch_set_optimizer(uint64_t identity) {
+  SetSteppingOptimizer(identity);
+}
+
+RINGSIDE_API void ringside_torch_begin_compiling() { BeginCompiling(); }
+
+RINGSIDE_API void ringside_torch_end_compiling() { EndCompiling(); }
+
+RINGSIDE_API void ringside_torch_record_lazy_graphs(const char* dump, size_t size) {
+  Guarded([&] { RecordLazyGraphs({dump, size}); });
+}
+
+}  // extern "C"
+
+}  // namespace ringside::torch

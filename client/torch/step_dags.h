@@ -1,0 +1,72 @@
+// Makes a DAG of each distinct sequence of operators that steps have, and runs of the steps.
+#pragma once
+
+#include <ringside/hooks.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "client/torch/dataflow.h"
+
+namespace ringside::torch {
+
+// An operator that ran inside no other.
+struct OuterOp {
+  // Its start also tells it apart in the dataflow.
+  ringside_op_times times;
+  ringside_id name;
+  // The innermost user scope round it, or 0.
+  ringside_id scope;
+};
+
+// Any thread may call it.
+class StepDags {
+ public:
+  // Without a probe, edges follow program order.
+  explicit StepDags(const TensorProbe* probe);
+
+  void Add(const OuterOp& op);
+  // These take any operator at or inside the outermost one that started at `outer_start_ticks`.
+  void AddInputs(uint64_t outer_start_ticks, const RecordFunction& record);
+  void AddOutputs(uint64_t outer_start_ticks, const RecordFunction& record);
+
+  // `tid` is the thread that steps. A step that was not seen whole, or is unusual, makes no run.
+  void EndStep(uint64_t start_ticks, uint64_t end_ticks, uint32_t tid, bool is_whole,
+               bool is_unusual);
+
+  // Whether the step in progress needs operators' inputs and outputs.
+  bool needs_tensors() const { return needs_tensors_.load(std::memory_order_relaxed); }
+
+ private:
+  struct DagDeleter {
+    void operator()(ringside_dag* dag) const { ringside_dag_destroy(dag); }
+  };
+
+  struct Sequence {
+    std::vector<ringside_id> names;
+    std::unique_ptr<ringside_dag, DagDeleter> dag;
+  };
+
+  // These need the lock.
+  void RecordRun(uint64_t start_ticks, uint64_t end_ticks, uint32_t tid);
+  Sequence Define() const;
+  std::vector<std::pair<int, int>> DataEdges() const;
+
+  const TensorProbe* const probe_;
+  std::atomic<bool> needs_tensors_ = false;
+  // Spares a program that has no steps the lock.
+  std::atomic<bool> is_too_long_ = false;
+
+  std::mutex mutex_;
+  std::vector<OuterOp> ops_;
+  std::optional<Dataflow> dataflow_;
+  int steps_to_follow_ = 0;
+  bool is_first_step_ = true;
+  std::vector<Sequence> sequences_;
+};
+
+}  // namespace ringside::torch

@@ -1,0 +1,51 @@
+#include "client/torch/trial.h"
+
+#include <string>
+
+namespace ringside::torch {
+namespace {
+
+struct Trial {
+  CallbackApi api;
+  std::string log;
+};
+
+Trial* trial = nullptr;
+
+struct TrialContext final : ObserverContext {
+  explicit TrialContext(char scope) : letter(scope) {}
+  ~TrialContext() override { trial->log += "freed "; }
+
+  char letter;
+};
+
+template <char kLetter>
+Callback LoggingCallback(Scope scope) {
+  const auto start = [](const RecordFunction&) -> std::unique_ptr<ObserverContext> {
+    return std::make_unique<TrialContext>(kLetter);
+  };
+  const auto end = [](const RecordFunction& record, ObserverContext* context) {
+    trial->log += static_cast<TrialContext*>(context)->letter;
+    trial->log += trial->api.is_async(&record) ? '?' : ':';
+    trial->log += trial->api.name(&record);
+    trial->log += ' ';
+  };
+  return {scope, start, end};
+}
+
+}  // namespace
+
+bool CallbacksWork(const CallbackApi& api, void (*work)()) {
+  trial = new Trial{api};
+  Callback never = LoggingCallback<'n'>(Scope::kFunction);
+  never.sampling_probability = 1e-9;
+  const std::array handles = {api.add(LoggingCallback<'f'>(Scope::kFunction)),
+                              api.add(LoggingCallback<'b'>(Scope::kBackward)),
+                              api.add(LoggingCallback<'u'>(Scope::kUser)), api.add(never)};
+  work();
+  for (const CallbackApi::Handle handle : handles) api.remove(handle);
+  work();
+  return trial->log == "f:aten::neg freed u:trial freed ";
+}
+
+}  // namespace ringside::torch
