@@ -74,11 +74,12 @@ RINGSIDE_API __attribute__((cold)) void ringside_detail_usage_once(uint32_t* fir
 #define RINGSIDE_DETAIL_IS_LITERAL(name) \
   (RINGSIDE_DETAIL_QUOTE(name)[0] == '"' && __builtin_constant_p(name))
 #define RINGSIDE_DETAIL_SPAN(name, literal, number) RINGSIDE_DETAIL_SPAN_AT(name, literal, number)
-#define RINGSIDE_DETAIL_SPAN_AT(name, literal, number)                                \
-  static ringside_id ringside_site_##number;                                          \
-  ringside_span ringside_span_##number __attribute__((cleanup(ringside_detail_end))); \
-  (literal) ? ringside_detail_begin(&ringside_span_##number, &ringside_site_##number, \
-                                    RINGSIDE_TEXT(name))                              \
+#define RINGSIDE_DETAIL_SPAN_AT(name, literal, number)                                 \
+  static ringside_id ringside_site_##number;                                           \
+  ringside_span ringside_span_##number __attribute__((cleanup(ringside_detail_end))) = \
+      RINGSIDE_ZEROS;                                                                  \
+  (literal) ? ringside_detail_begin(&ringside_span_##number, &ringside_site_##number,  \
+                                    RINGSIDE_TEXT(name))                               \
             : ringside_span_begin(&ringside_span_##number, RINGSIDE_TEXT(name))
 
 /* What one more frame and one more level of nesting add to a position. */

@@ -12,9 +12,13 @@
 
 #ifdef __cplusplus
 #define RINGSIDE_NULL nullptr
+#define RINGSIDE_ZEROS \
+  {                    \
+  }
 #define RINGSIDE_CAST(type, value) static_cast<type>(value)
 #else
 #define RINGSIDE_NULL NULL
+#define RINGSIDE_ZEROS {0}
 #define RINGSIDE_CAST(type, value) ((type)(value))
 #endif
 
