@@ -6,6 +6,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/error.h"
 #include "daemon/cli/format.h"
+#include "daemon/cli/reference.h"
 
 namespace ringside::cli {
 namespace {
@@ -75,7 +76,10 @@ int Dispatch(const std::vector<Command>& commands, std::vector<std::string> word
 
 int Main(const std::vector<Command>& commands, int argc, char** argv) {
   try {
-    const int status = Dispatch(commands, {argv + 1, argv + argc});
+    std::vector<Command> all = commands;
+    all.push_back(CompletionCommand(all));
+    all.push_back(ManualCommand(all));
+    const int status = Dispatch(all, {argv + 1, argv + argc});
     if (!std::cout.flush()) throw SystemError("cannot write the answer");
     return status;
   } catch (const std::exception& error) {
