@@ -1,4 +1,4 @@
-"""Prints one line that counts the cases in a folder of JUnit reports."""
+"""Prints one line that counts the cases in folders of JUnit reports."""
 
 import sys
 from collections import Counter
@@ -12,11 +12,10 @@ def outcome(case):
     return "passed" if case.find("skipped") is None else "skipped"
 
 
-folder = Path(sys.argv[1])
 counts = Counter()
-for report in folder.glob("*.xml"):
+for report in (path for folder in sys.argv[1:] for path in Path(folder).glob("*.xml")):
     for case in ElementTree.parse(report).iter("testcase"):
         # CTest counts a whole program as one case; one that finished has a report of its own.
-        if report.stem != "ctest" or not (folder / f"{case.get('name')}_test.xml").exists():
+        if report.stem != "ctest" or not report.with_name(f"{case.get('name')}_test.xml").exists():
             counts[outcome(case)] += 1
 print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")

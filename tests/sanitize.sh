@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Runs the ring, ingest and fork tests under a sanitizer, or with --all the whole suite. `address`
+# includes UBSan and a short seeded run of each fuzzer.
+# Usage: tests/sanitize.sh address|thread [--all]
+set -euo pipefail
+# shellcheck source=deploy/common.sh
+source "$(dirname "$0")/../deploy/common.sh"
+# shellcheck source=tests/suite.sh
+source tests/suite.sh
+
+if [[ ! $* =~ ^(address|thread)( --all)?$ ]]; then
+  echo "usage: tests/sanitize.sh address|thread [--all]" >&2
+  exit 2
+fi
+folder=build/$1
+deploy/install-deps.sh build test lint
+CC=clang-19 CXX=clang++-19 configure "$folder" -DRINGSIDE_SANITIZE="$1" \
+  -DRINGSIDE_BUILD_TESTS=ON -DCMAKE_UNITY_BUILD=ON
+
+# Reports go to files, so that one from a process whose end no test examines still fails the run.
+reports=$(mktemp -d /tmp/ringside-sanitizer.XXXXXX)
+trap 'rm -rf "$reports"' EXIT
+chmod 1777 "$reports"
+options=log_path=$reports/report:external_symbolizer_path=$(command -v llvm-symbolizer-19)
+export ASAN_OPTIONS=$options UBSAN_OPTIONS=$options:print_stacktrace=1
+export TSAN_OPTIONS=$options:die_after_fork=0
+
+status=0
+if [[ ${2:-} == --all ]]; then
+  build "$folder"
+  run_suite "$folder" . tests/e2e || status=1
+else
+  build "$folder" sanitized
+  run_suite "$folder" '^(client|ingest|fuzz_.*)$' tests/e2e -m sanitized || status=1
+fi
+if compgen -G "$reports/*" >/dev/null; then
+  head -n 100 "$reports"/* >&2
+  status=1
+fi
+exit "$status"
