@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 deploy/install-deps.sh build
 configure build
-build build ringside ringside-example-engine
+build build
 
 # Folders of its own keep the demo out of your store, and away from a daemon that is running.
 scratch=$(mktemp -d /tmp/ringside-demo.XXXXXX)

@@ -11,7 +11,7 @@ source "$(dirname "$0")/common.sh"
 debian=(
   g++ cmake make ninja-build pkg-config git python3 python3-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev libre2-dev
-  libc-ares-dev libssl-dev zlib1g-dev libcli11-dev libsqlitecpp-dev libsqlite3-dev libsimdjson-dev
+  libc-ares-dev libssl-dev zlib1g-dev libcli11-dev libsqlitecpp-dev libsqlite3-dev
   libtomlplusplus-dev libfmt-dev libspdlog-dev libutfcpp-dev libxxhash-dev libncurses-dev
   libboost1.81-dev
 )
@@ -23,7 +23,7 @@ for group in "$@"; do
     test)
       debian+=(
         libgtest-dev libgmock-dev librapidcheck-dev libconcurrentqueue-dev liblttng-ust-dev
-        lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container
+        lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container dpkg-dev
       )
       conda+=(
         python=3.12 pytorch-cpu numpy pytest pytest-timeout pytest-xdist pip grpcio protobuf

@@ -4,7 +4,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/time/clock.h>
 #include <absl/time/time.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <cmath>
 #include <initializer_list>

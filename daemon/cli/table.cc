@@ -6,7 +6,7 @@
 #include <absl/time/time.h>
 #include <google/protobuf/timestamp.pb.h>
 #include <sys/ioctl.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 
 #define XXH_INLINE_ALL
 #include <absl/strings/str_format.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 #include <xxhash.h>
 
 namespace ringside::model {

@@ -1,5 +1,7 @@
 # The libraries of the daemon. Static archives keep the install movable to hosts without them.
 
+set(RINGSIDE_DEPENDENCY_SUFFIX .a CACHE STRING "Link the daemon's libraries as .a or as .so")
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
@@ -16,7 +18,8 @@ function(ringside_static_dependency name)
     if(library MATCHES "^(c|m|dl|rt|pthread|atomic|ssl|crypto)$")
       list(APPEND system ${library})
     else()
-      find_library(${library}_ARCHIVE lib${library}.a HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
+      find_library(${library}_ARCHIVE lib${library}${RINGSIDE_DEPENDENCY_SUFFIX}
+                   HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
       list(APPEND archives ${${library}_ARCHIVE})
     endif()
   endforeach()
@@ -39,4 +42,5 @@ add_library(ringside_spdlog STATIC ${CMAKE_CURRENT_LIST_DIR}/spdlog.cc)
 add_library(ringside::spdlog ALIAS ringside_spdlog)
 target_compile_definitions(ringside_spdlog PUBLIC
                            SPDLOG_COMPILED_LIB SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
+target_compile_options(ringside_spdlog PRIVATE -w)
 target_link_libraries(ringside_spdlog PUBLIC Threads::Threads)
