@@ -24,6 +24,7 @@ for group in "$@"; do
       debian+=(
         libgtest-dev libgmock-dev librapidcheck-dev libconcurrentqueue-dev liblttng-ust-dev
         lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container dpkg-dev
+        prometheus victoria-metrics
       )
       conda+=(
         python=3.12 pytorch-cpu numpy pytest pytest-timeout pytest-xdist pip grpcio protobuf

@@ -9,6 +9,7 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
+#include "daemon/app/fleet.h"
 #include "daemon/cli/error.h"
 #include "daemon/cli/folders.h"
 #include "daemon/cli/format.h"
@@ -107,14 +108,15 @@ std::vector<Setting> SettingsOf(Config& config) {
        "Send statistics to the collector at HOST:PORT"},
       {"forward.interval", IntervalIn(config.forward.interval), "--forward-interval", "DURATION",
        "How often to send them (default: 10s)"},
-      {"forward.source_text", SwitchIn(config.forward.source_text)},
-      {"forward.metadata", SwitchIn(config.forward.metadata)},
+      {"forward.source_and_metadata", SwitchIn(config.forward.source_and_metadata),
+       "--forward-source-and-metadata", "", "Also send graphs' source text and metadata values"},
       {"listen", AddressIn(config.listen), "--listen", "ADDR",
        "Be a collector: take statistics and queries at HOST:PORT"},
       {"metrics", AddressIn(config.metrics), "--metrics", "ADDR",
        "Serve Prometheus metrics at HOST:PORT"},
       {"otlp", AddressIn(config.otlp), "--otlp", "ADDR",
        "Push metrics to the OTLP receiver at HOST:PORT"},
+      {"otlp_insecure", SwitchIn(config.otlp_insecure)},
       {"tls.cert", PathIn(config.tls.cert), "--tls-cert", "FILE", "This daemon's certificate"},
       {"tls.key", PathIn(config.tls.key), "--tls-key", "FILE", "The certificate's private key"},
       {"tls.ca", PathIn(config.tls.ca), "--tls-ca", "FILE",
@@ -226,6 +228,7 @@ Config ConfigFlags::Load() const {
       setting.set(toml::value<bool>(true), setting.flag);
     }
   }
+  CheckSecurity(config);
   FillFolders(config);
   return config;
 }

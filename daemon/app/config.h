@@ -22,12 +22,12 @@ struct Config {
   std::string listen;
   std::string metrics;
   std::string otlp;
+  bool otlp_insecure = false;
 
   struct Forward {
     std::string address;
     std::chrono::milliseconds interval = std::chrono::seconds(10);
-    bool source_text = false;
-    bool metadata = false;
+    bool source_and_metadata = false;
   } forward;
 
   struct Tls {

@@ -1,6 +1,7 @@
 #include "daemon/app/daemon.h"
 
 #include "daemon/api/server.h"
+#include "daemon/app/fleet.h"
 #include "daemon/app/or_throw.h"
 #include "daemon/model/text.h"
 
@@ -9,6 +10,7 @@ namespace ringside::app {
 Daemon::Daemon(const Config& config, Descriptors descriptors, bool embedded)
     : store_(OrThrow(store::Store::Open(config.store))) {
   const std::string host = model::RepairUtf8(config.host_name);
+  auto tally = Fleet::PrepareStore(config, *store_);
   ingestor_ = OrThrow(ingest::Ingestor::Start({.listener = std::move(descriptors.ingest_listener),
                                                .host = host,
                                                .quotas = config.quotas,
@@ -23,6 +25,7 @@ Daemon::Daemon(const Config& config, Descriptors descriptors, bool embedded)
                        .host = host,
                        .runtime_dir = model::RepairUtf8(config.runtime_dir.native()),
                        .embedded = embedded};
+  fleet_ = std::make_unique<Fleet>(config, std::move(tally), options, backend);
   server_ = OrThrow(api::Server::Start(std::move(options), std::move(backend)));
 }
 

@@ -13,6 +13,8 @@ class Server;
 
 namespace ringside::app {
 
+class Fleet;
+
 struct Descriptors {
   model::UniqueFd ingest_listener;
   model::UniqueFd api_listener;
@@ -32,6 +34,7 @@ class Daemon {
   std::unique_ptr<store::Store> store_;
   recorder::Recorder recorder_;
   std::unique_ptr<ingest::Ingestor> ingestor_;
+  std::unique_ptr<Fleet> fleet_;
   std::unique_ptr<api::Server> server_;
 };
 

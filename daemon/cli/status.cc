@@ -32,10 +32,14 @@ Table OverviewTable(const v1::StatusResponse& status) {
   add("producers", FormatCount(status.producers().attached()) + " attached");
   if (status.has_forwarding()) {
     const v1::ForwardingStatus& forwarding = status.forwarding();
-    add("forwarding",
-        absl::StrCat("to ", forwarding.address(), ", backlog ",
-                     FormatBytes(static_cast<double>(forwarding.backlog_bytes())), ", lag ",
-                     Duration(forwarding.lag_ns()).shown, failure(forwarding.error())));
+    add("forwarding", absl::StrCat("to ", forwarding.address(), ", backlog ",
+                                   FormatBytes(static_cast<double>(forwarding.backlog_bytes())),
+                                   ", lag ", Duration(forwarding.lag_ns()).shown,
+                                   forwarding.dropped_entries() == 0
+                                       ? ""
+                                       : "; DROPPED " + FormatCount(forwarding.dropped_entries()) +
+                                             " entries for lack of room",
+                                   failure(forwarding.error())));
   }
   for (const v1::ExporterStatus& exporter : status.exporters()) {
     add(exporter.name(), exporter.address() + failure(exporter.error()));

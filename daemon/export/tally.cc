@@ -16,14 +16,6 @@ constexpr size_t kMaxLabelBytes = 200;
 // Once a metric is full, series that have not changed for this long make room.
 constexpr int64_t kIdleNs = store::kHourNs;
 
-// Long text, such as a kernel's name, is cut and stays distinct.
-std::string LabelOf(const std::string& text) {
-  if (text.size() <= kMaxLabelBytes) return text;
-  size_t end = kMaxLabelBytes - 13;
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
-  return text.substr(0, end) + "~" + model::HashOf(text).substr(0, 12);
-}
-
 model::Sum PartOf(const model::Aggregate& row, MetricRule::Part part) {
   switch (part) {
     case MetricRule::Part::kCount:
@@ -47,6 +39,13 @@ bool Feeds(const model::Row& row, const MetricRule& rule) {
 }
 
 }  // namespace
+
+std::string LabelOf(const std::string& text) {
+  if (text.size() <= kMaxLabelBytes) return text;
+  size_t end = kMaxLabelBytes - 13;
+  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
+  return text.substr(0, end) + "~" + model::HashOf(text).substr(0, 12);
+}
 
 Tally::Tally(std::vector<MetricRule> rules) {
   for (MetricRule& rule : rules) families_.push_back({std::move(rule)});

@@ -31,6 +31,9 @@ struct MetricRule {
   MetricInfo info;
 };
 
+// Long text, such as a kernel's name, is cut and stays distinct.
+std::string LabelOf(const std::string& text);
+
 // Thread-safe.
 class Tally {
  public:

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
 #include <google/protobuf/arena.h>
+#include <google/protobuf/wire_format_lite.h>
 
 #include "daemon/model/codec.h"
 #include "daemon/model/status_macros.h"
@@ -13,8 +14,45 @@
 namespace ringside::store {
 namespace {
 
-// An empty row takes two bytes as protobuf and hundreds in memory. Outboxes stay far below this.
-constexpr size_t kMaxPartsPerBatch = 500'000;
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::internal::WireFormatLite;
+
+// An empty row takes two bytes as protobuf and hundreds in memory. Outboxes stay below this.
+constexpr int64_t kMaxDecodedBytes = 256 << 20;
+
+// Roughly the memory that parsing and decoding would take, found without taking any. It stops at
+// malformed bytes, as the parser will.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the message types, which do not contain themselves.
+int64_t DecodedBytes(std::string_view untrusted, const Descriptor& type) {
+  constexpr int64_t kMessageBytes = 256;
+  constexpr int64_t kFieldBytes = 32;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(untrusted.data()),
+                                               static_cast<int>(untrusted.size()));
+  int64_t bytes = kMessageBytes;
+  while (const uint32_t tag = input.ReadTag()) {
+    const int start = input.CurrentPosition();
+    if (WireFormatLite::GetTagWireType(tag) != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
+      const bool whole = WireFormatLite::SkipField(&input, tag);
+      const bool group =
+          WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_START_GROUP;
+      bytes += kFieldBytes * (group ? input.CurrentPosition() - start : 1);
+      if (!whole) break;
+      continue;
+    }
+    uint32_t size = 0;
+    if (!input.ReadVarint32(&size)) break;
+    const std::string_view value = untrusted.substr(input.CurrentPosition(), size);
+    input.Skip(static_cast<int>(value.size()));
+    const FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    const Descriptor* inner = field != nullptr ? field->message_type() : nullptr;
+    if (field == v1::Batch::descriptor()->field(0)) inner = v1::BatchEntry::descriptor();
+    const int64_t growth = field != nullptr && field->is_packed() ? 16 : 2;
+    bytes +=
+        inner != nullptr ? DecodedBytes(value, *inner) : kFieldBytes + (growth * std::ssize(value));
+  }
+  return bytes;
+}
 
 struct DecodedBatch {
   std::vector<model::Update> updates;
@@ -24,22 +62,19 @@ struct DecodedBatch {
 };
 
 absl::StatusOr<DecodedBatch> DecodeBatch(const Delivery& delivery, std::string_view untrusted) {
+  if (DecodedBytes(untrusted, *v1::Batch::descriptor()) > kMaxDecodedBytes) {
+    return absl::InvalidArgumentError("the batch has too many parts");
+  }
   v1::Batch batch;
   if (!batch.ParseFromArray(untrusted.data(), static_cast<int>(untrusted.size()))) {
     return absl::InvalidArgumentError("the batch is malformed");
   }
   DecodedBatch decoded;
-  size_t parts = 0;
   for (const std::string& bytes : batch.entries()) {
     google::protobuf::Arena arena;
     auto& entry = *google::protobuf::Arena::CreateMessage<v1::BatchEntry>(&arena);
     const bool parsed = entry.ParseFromString(bytes);
     const v1::Update& message = entry.update();
-    parts += 1 + message.rows_size() + message.definitions_size() + message.states_size();
-    if (parts > kMaxPartsPerBatch) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the batch has more than ", kMaxPartsPerBatch, " parts"));
-    }
     absl::StatusOr<model::Update> update =
         parsed ? model::Decode(message) : absl::InvalidArgumentError("it is malformed");
     if (!update.ok()) {

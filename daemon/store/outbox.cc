@@ -47,9 +47,13 @@ std::optional<SealedBatch> ReadSealed(Connection& connection) {
 }  // namespace
 
 absl::Status Outbox::SetMode(Forwarding mode) {
-  return database_.Write([&](Connection& connection) {
-    connection.Run("UPDATE forwarding SET mode = ?1 WHERE mode != ?1", mode);
-  });
+  bool changes = true;
+  // Reading first lets a daemon start on a full disk.
+  RINGSIDE_RETURN_IF_ERROR(
+      database_.Read([&](Connection& connection) { changes = ForwardingOf(connection) != mode; }));
+  if (!changes) return absl::OkStatus();
+  return database_.Write(
+      [&](Connection& connection) { connection.Run("UPDATE forwarding SET mode = ?", mode); });
 }
 
 absl::StatusOr<std::optional<SealedBatch>> Outbox::Next() {

@@ -1,0 +1,216 @@
+#include "daemon/app/metrics.h"
+
+#include <absl/time/clock.h>
+#include <spdlog/spdlog.h>
+
+#include <map>
+
+#include "daemon/model/dag.h"
+#include "daemon/model/gpu.h"
+#include "daemon/model/kinds.h"
+#include "daemon/model/status_macros.h"
+#include "ringside/v1/status.pb.h"
+
+namespace ringside::app {
+namespace {
+
+using exporting::Metric;
+using exporting::MetricRule;
+using exporting::MetricType;
+using exporting::Point;
+using exporting::Unit;
+
+// The rows that one or more metrics are made of.
+struct MetricRows {
+  const char* kind;
+  const char* measure;
+  const char* name_label;
+
+  MetricRule Count(const char* name, const char* help,
+                   MetricRule::Part part = MetricRule::Part::kCount) const {
+    return {kind, measure, name_label, part, {name, MetricType::kCounter, Unit::kNone, help}};
+  }
+  MetricRule Total(const char* name, const char* help, Unit unit = Unit::kSeconds) const {
+    return {kind,
+            measure,
+            name_label,
+            MetricRule::Part::kSum,
+            {name, MetricType::kCounter, unit, help}};
+  }
+  MetricRule Histogram(const char* name, const char* help) const {
+    return {kind, measure, name_label, {}, {name, MetricType::kHistogram, Unit::kSeconds, help}};
+  }
+};
+
+std::vector<MetricRule> MetricRules() {
+  namespace kind = model::kind;
+  namespace measure = model::measure;
+  const MetricRows span{kind::kSpan, measure::kTime, "span"};
+  const MetricRows step{kind::kStep, measure::kTime, ""};
+  const MetricRows phase{kind::kStep, measure::kPerStep, "phase"};
+  const MetricRows kernel{kind::kKernel, measure::kTime, "kernel"};
+  const MetricRows dag{kind::kDag, measure::kTime, "dag"};
+  const MetricRows op{kind::kDagOp, measure::kTime, "op"};
+  const MetricRows gain{kind::kDagOp, measure::kGain, "op"};
+  const MetricRows loss{kind::kLoss, measure::kCount, ""};
+  return {
+      MetricRows{kind::kUsage, measure::kProcesses, "api"}.Count("ringside.usage.processes",
+                                                                 "Processes that used the API."),
+      MetricRows{kind::kUsage, measure::kCalls, "api"}.Count("ringside.usage.calls",
+                                                             "Logged calls of the API."),
+      span.Count("ringside.span.calls", "Spans that ended."),
+      span.Total("ringside.span.time", "Time in spans."),
+      span.Histogram("ringside.span.duration", "Durations of the spans that were seen one by one."),
+      MetricRows{kind::kSpan, measure::kSelf, "span"}.Total("ringside.span.self_time",
+                                                            "Time in spans, less their children."),
+      MetricRows{kind::kSpan, measure::kGpu, "span"}.Total("ringside.span.gpu_time",
+                                                           "GPU time of work that spans launched."),
+      step.Count("ringside.steps", "Steps that ended."),
+      step.Total("ringside.step.time", "Time in steps."),
+      step.Histogram("ringside.step.duration", "Durations of the steps that were seen one by one."),
+      phase.Count("ringside.phase.steps", "Steps in which the phase was measured."),
+      phase.Total("ringside.phase.time", "Time of the phase in those steps."),
+      kernel.Count("ringside.kernel.launches", "GPU kernels that were recorded."),
+      kernel.Total("ringside.kernel.time", "GPU time of those kernels."),
+      kernel.Histogram("ringside.kernel.duration", "Durations of kernels."),
+      MetricRows{kind::kTransfer, measure::kTime, "transfer"}.Total(
+          "ringside.transfer.time", "GPU time of recorded copies and memsets."),
+      MetricRows{kind::kTransfer, measure::kBytes, "transfer"}.Total(
+          "ringside.transfer.size", "Bytes of recorded copies and memsets.", Unit::kBytes),
+      MetricRows{kind::kDevice, measure::kBusy, "device"}.Total(
+          "ringside.gpu.busy_time", "Recorded time in which the GPU had work."),
+      MetricRows{kind::kDevice, measure::kObserved, "device"}.Total(
+          "ringside.gpu.observed_time", "Time in which the GPU's work was recorded."),
+      dag.Count("ringside.dag.runs", "Complete runs after the warm-up."),
+      dag.Total("ringside.dag.time", "Time of those runs."),
+      dag.Histogram("ringside.dag.duration", "Durations of the runs that were seen one by one."),
+      MetricRows{kind::kDag, measure::kIncompleteRuns, "dag"}.Count(
+          "ringside.dag.incomplete_runs", "Runs in which an operator lacked a start or an end."),
+      op.Count("ringside.dag.op.runs", "Runs in which the operator was measured."),
+      op.Total("ringside.dag.op.time", "Time of the operator in those runs."),
+      gain.Count("ringside.dag.op.critical_runs", "Runs with the operator on the critical path."),
+      gain.Total("ringside.dag.op.gain", "Time that runs would save if the operator took none."),
+      loss.Count("ringside.records.lost", "Records that were dropped or refused.",
+                 MetricRule::Part::kLost),
+      loss.Count("ringside.records.sampled_out", "Records that the budget left out.",
+                 MetricRule::Part::kSampledOut),
+  };
+}
+
+// Usage never expires, so its counters can go on from where an earlier daemon left them.
+absl::Status AddStoredUsage(store::Store& store, exporting::Tally& tally) {
+  RINGSIDE_ASSIGN_OR_RETURN(const store::Snapshot snapshot, store.Read({.sees_all = true}));
+  RINGSIDE_ASSIGN_OR_RETURN(const auto scopes, snapshot.Scopes());
+  RINGSIDE_ASSIGN_OR_RETURN(
+      store::RowSet usage,
+      snapshot.Rows(scopes, {.kind = model::kind::kUsage,
+                             .measures = {model::measure::kProcesses, model::measure::kCalls},
+                             .group_by = {.owner = true, .job = true}}));
+  std::vector<model::Update> updates;
+  for (store::GroupedRow& grouped : usage.rows) {
+    if (updates.empty() || updates.back().scope != grouped.group)
+      updates.push_back({grouped.group});
+    updates.back().rows.push_back(std::move(grouped.row));
+  }
+  tally.Add(updates, absl::GetCurrentTimeNanos());
+  return absl::OkStatus();
+}
+
+template <typename Number>
+Point PointOf(Number value, model::Attributes labels = {}) {
+  return {std::move(labels), static_cast<double>(value)};
+}
+
+Metric Gauge(const char* name, Unit unit, const char* help, std::vector<Point> points) {
+  return {{name, MetricType::kGauge, unit, help}, std::move(points)};
+}
+
+// Past the limit of a metric, the rest count together.
+std::vector<Point> PointsOf(const std::map<model::Attributes, uint64_t>& counts) {
+  std::vector<Point> points;
+  for (const auto& [labels, count] : counts) {
+    if (points.size() == exporting::Tally::kMaxSeries) {
+      points.push_back({{{"user", store::kOtherNames}}});
+    }
+    if (points.size() < exporting::Tally::kMaxSeries) points.push_back({labels});
+    points.back().value += static_cast<double>(count);
+  }
+  return points;
+}
+
+void AddProducerMetrics(const ingest::IngestStatus& ingest, int64_t started_ns,
+                        std::vector<Metric>& metrics) {
+  std::map<model::Attributes, uint64_t> processes;
+  for (const ingest::ProducerStatus& producer : ingest.producers) {
+    ++processes[{{"user", exporting::LabelOf(producer.scope.owner)},
+                 {"job_name", exporting::LabelOf(producer.scope.job)}}];
+  }
+  metrics.push_back(Gauge("ringside.processes", Unit::kNone, "Processes that are attached.",
+                          PointsOf(processes)));
+  Point refused{.start_ns = started_ns};
+  for (const ingest::Refusal& refusal : ingest.refusals) {
+    refused.value += static_cast<double>(refusal.count);
+  }
+  metrics.push_back({{"ringside.processes.refused", MetricType::kCounter, Unit::kNone,
+                      "Processes that were turned away or cut off."},
+                     {refused}});
+}
+
+void AddForwardingMetrics(const v1::ForwardingStatus& forwarding, int64_t started_ns,
+                          std::vector<Metric>& metrics) {
+  metrics.push_back(Gauge("ringside.forward.backlog", Unit::kBytes,
+                          "What the collector has not acknowledged.",
+                          {PointOf(forwarding.backlog_bytes())}));
+  metrics.push_back(Gauge("ringside.forward.lag", Unit::kSeconds, "The age of the oldest of that.",
+                          {PointOf(static_cast<double>(forwarding.lag_ns()) / 1e9)}));
+  metrics.push_back({{"ringside.forward.dropped", MetricType::kCounter, Unit::kNone,
+                      "Entries that a full outbox gave up."},
+                     {{{}, static_cast<double>(forwarding.dropped_entries()), started_ns}}});
+}
+
+void AddSenderMetrics(store::Store& store, std::vector<Metric>& metrics) {
+  const absl::StatusOr<store::Snapshot> snapshot = store.Read({.sees_all = true});
+  if (!snapshot.ok()) return;
+  std::vector<Point> points;
+  for (const store::Sender& sender :
+       snapshot->Senders(absl::GetCurrentTimeNanos()).value_or(std::vector<store::Sender>())) {
+    points.push_back(PointOf(sender.silent ? 1 : 0, {{"host", sender.host}}));
+  }
+  metrics.push_back(Gauge("ringside.host.silent", Unit::kNone,
+                          "1 if a host that forwards here has missed three reports.",
+                          std::move(points)));
+}
+
+}  // namespace
+
+std::shared_ptr<exporting::Tally> StartTally(store::Store& store) {
+  auto tally = std::make_shared<exporting::Tally>(MetricRules());
+  if (const absl::Status status = AddStoredUsage(store, *tally); !status.ok()) {
+    spdlog::warn("usage metrics start from zero: {}", std::string(status.message()));
+  }
+  store.Observe([tally](std::span<const model::Update> updates) {
+    tally->Add(updates, absl::GetCurrentTimeNanos());
+  });
+  return tally;
+}
+
+std::vector<Metric> HealthMetrics(store::Store& store, const ingest::IngestStatus& ingest,
+                                  const v1::ForwardingStatus* forwarding, int64_t started_ns) {
+  const store::Health health = store.health();
+  std::vector<Metric> metrics = {
+      Gauge("ringside.build.info", Unit::kNone, "Always 1.",
+            {PointOf(1, {{"version", RINGSIDE_VERSION}})}),
+      Gauge("ringside.store.size", Unit::kBytes, "The data in the store.",
+            {PointOf(health.used_bytes)}),
+      Gauge("ringside.store.limit", Unit::kBytes, "The most that the store may hold.",
+            {PointOf(health.max_bytes)}),
+      Gauge("ringside.store.failing", Unit::kNone, "1 if the store is damaged or takes no writes.",
+            {PointOf(health.problem.empty() ? 0 : 1)}),
+  };
+  AddProducerMetrics(ingest, started_ns, metrics);
+  if (forwarding != nullptr) AddForwardingMetrics(*forwarding, started_ns, metrics);
+  AddSenderMetrics(store, metrics);
+  return metrics;
+}
+
+}  // namespace ringside::app
