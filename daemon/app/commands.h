@@ -7,5 +7,6 @@ namespace ringside::app {
 
 cli::Command RunCommand();
 cli::Command DaemonCommand();
+cli::Command EnvCommand();
 
 }  // namespace ringside::app

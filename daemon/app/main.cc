@@ -4,5 +4,6 @@ int main(int argc, char** argv) {
   std::vector<ringside::cli::Command> commands = ringside::cli::Commands();
   commands.insert(commands.begin(), ringside::app::RunCommand());
   commands.push_back(ringside::app::DaemonCommand());
+  commands.push_back(ringside::app::EnvCommand());
   return ringside::cli::Main(commands, argc, argv);
 }

@@ -10,6 +10,7 @@
 
 #include "client/src/naming.h"
 #include "daemon/app/commands.h"
+#include "daemon/app/hook_variables.h"
 #include "daemon/app/supervisor.h"
 #include "daemon/cli/embedded.h"
 #include "daemon/cli/error.h"
@@ -102,22 +103,6 @@ void ExportIdentity(const RunFlags& flags) {
   Export("RINGSIDE_RUN", id.empty() ? NewRunId() : given);
 }
 
-void ExportHooks() {
-  const fs::path hooks =
-      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / RINGSIDE_HOOKS_DIR;
-  // It is missing from a build without the CUDA Toolkit. Another tool's injection is left alone.
-  if (const fs::path cuda = hooks / "libringside_cuda.so"; fs::exists(cuda)) {
-    for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
-      if (Variable(name).empty()) Export(name, cuda);
-    }
-  }
-  const std::string python = hooks / "python";
-  const std::string path = Variable("PYTHONPATH");
-  if (!(path + ':').starts_with(python + ':')) {
-    Export("PYTHONPATH", path.empty() ? python : python + ':' + path);
-  }
-}
-
 void Report(const fs::path& runtime_dir) {
   try {
     cli::Connection connection = cli::Connection::ToFolder(runtime_dir);
@@ -144,7 +129,7 @@ int Run(const RunFlags& flags) {
   if (Variable("RINGSIDE_DISABLE") == "1") Become(flags.command);
   ExportSettings(flags);
   ExportIdentity(flags);
-  ExportHooks();
+  for (const auto& [name, value] : HookVariables()) Export(name.c_str(), value);
   return EndLike(RecordCommand(flags));
 }
 
