@@ -116,6 +116,10 @@ std::vector<store::StoredScope> ScopesNear(std::span<const store::StoredScope> s
 
 bool IsRunning(const v1::Process& process) { return process.state() == "running"; }
 
+bool IsStopped(const v1::Process& process) {
+  return IsRunning(process) && process.facts().contains("process.stopped");
+}
+
 bool IsSilent(const v1::Process& process, int64_t now_ns) {
   return IsRunning(process) && NanosOf(process.observed()) < now_ns - kSilenceNs;
 }
@@ -134,6 +138,20 @@ model::Scope ScopeOf(const v1::Process& process) {
           .job = process.job(),
           .run = process.run(),
           .rank = process.has_rank() ? std::optional(process.rank()) : std::nullopt};
+}
+
+std::optional<double> CpuWaitShare(std::span<const v1::Process> processes) {
+  double waited_ns = 0;
+  double lived_ns = 0;
+  for (const v1::Process& process : processes) {
+    if (!process.has_cpu_wait_ns()) continue;
+    waited_ns += static_cast<double>(process.cpu_wait_ns());
+    // The wait is counted from the process's start, which may be long before its first record.
+    lived_ns += std::max(
+        static_cast<double>(NanosOf(process.observed()) - NanosOf(process.started())),
+        static_cast<double>(process.cpu_wait_ns()) + static_cast<double>(process.cpu_ns()));
+  }
+  return lived_ns > 0 ? std::optional(waited_ns / lived_ns) : std::nullopt;
 }
 
 std::string FactOf(const v1::Process& process, const std::string& name) {

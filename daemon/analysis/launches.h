@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -51,10 +52,15 @@ std::vector<store::StoredScope> ScopesNear(std::span<const store::StoredScope> s
                                            const store::Window& window);
 
 bool IsRunning(const v1::Process& process);
+// By a signal or a debugger.
+bool IsStopped(const v1::Process& process);
 // It was running when last heard of, but that was too long ago.
 bool IsSilent(const v1::Process& process, int64_t now_ns);
 bool LivedIn(const v1::Process& process, const store::Window& window, int64_t now_ns);
 model::Scope ScopeOf(const v1::Process& process);
+
+// The share of their time that the processes were ready to run but had no CPU, where it is known.
+std::optional<double> CpuWaitShare(std::span<const v1::Process> processes);
 
 // Empty if the process has no such fact.
 std::string FactOf(const v1::Process& process, const std::string& name);

@@ -8,11 +8,15 @@
 namespace ringside::v1 {
 class DagsRequest;
 class DagsResponse;
+class DiffRequest;
+class DiffResponse;
 class DoctorResponse;
 class FindingsRequest;
 class FindingsResponse;
 class ProcessesRequest;
 class ProcessesResponse;
+class RanksRequest;
+class RanksResponse;
 class RunsRequest;
 class RunsResponse;
 class SpansRequest;
@@ -42,6 +46,10 @@ absl::Status ViewSteps(const Context& context, const v1::StepsRequest& request,
                        v1::StepsResponse& response);
 absl::Status ViewDags(const Context& context, const v1::DagsRequest& request,
                       v1::DagsResponse& response);
+absl::Status ViewRanks(const Context& context, const v1::RanksRequest& request,
+                       v1::RanksResponse& response);
+absl::Status ViewDiff(const Context& context, const v1::DiffRequest& request,
+                      v1::DiffResponse& response);
 absl::Status ViewFindings(const Context& context, const v1::FindingsRequest& request,
                           v1::FindingsResponse& response);
 

@@ -153,6 +153,16 @@ grpc::Status QueryService::Slowest(grpc::ServerContext* call, const v1::SlowestR
   }));
 }
 
+grpc::Status QueryService::Ranks(grpc::ServerContext* call, const v1::RanksRequest* request,
+                                 v1::RanksResponse* response) {
+  return Answer(call, request, response, analysis::ViewRanks);
+}
+
+grpc::Status QueryService::Diff(grpc::ServerContext* call, const v1::DiffRequest* request,
+                                v1::DiffResponse* response) {
+  return Answer(call, request, response, analysis::ViewDiff);
+}
+
 grpc::Status QueryService::Findings(grpc::ServerContext* call, const v1::FindingsRequest* request,
                                     v1::FindingsResponse* response) {
   return Answer(call, request, response, analysis::ViewFindings);

@@ -39,6 +39,10 @@ class QueryService final : public v1::Query::Service {
                       v1::GraphsResponse* response) override;
   grpc::Status Slowest(grpc::ServerContext* call, const v1::SlowestRequest* request,
                        v1::SlowestResponse* response) override;
+  grpc::Status Ranks(grpc::ServerContext* call, const v1::RanksRequest* request,
+                     v1::RanksResponse* response) override;
+  grpc::Status Diff(grpc::ServerContext* call, const v1::DiffRequest* request,
+                    v1::DiffResponse* response) override;
   grpc::Status Status(grpc::ServerContext* call, const v1::StatusRequest* request,
                       v1::StatusResponse* response) override;
   grpc::Status Doctor(grpc::ServerContext* call, const v1::DoctorRequest* request,

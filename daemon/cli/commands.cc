@@ -12,6 +12,8 @@ std::vector<Command> Commands() {
   commands.push_back(StepsCommand());
   commands.push_back(DagsCommand());
   commands.push_back(GraphsCommand());
+  commands.push_back(RanksCommand());
+  commands.push_back(DiffCommand());
   commands.push_back(SlowestCommand());
   commands.push_back(TraceCommand());
   commands.push_back(ImportCommand());

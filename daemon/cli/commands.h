@@ -25,6 +25,8 @@ Command TraceCommand();
 Command ImportCommand();
 Command PauseCommand();
 Command ResumeCommand();
+Command RanksCommand();
+Command DiffCommand();
 Command StatusCommand();
 Command DoctorCommand();
 

@@ -1,0 +1,39 @@
+// Which differences between two profiles stand out from the noise. docs/analysis.md gives the
+// rules.
+#pragma once
+
+#include <vector>
+
+#include "daemon/analysis/profile.h"
+
+namespace ringside::analysis {
+
+struct Change {
+  Profile::Key key;
+  // For each step, or for each call where Comparison::by_step is false.
+  double before_ns = 0;
+  double after_ns = 0;
+  // Of the earlier step or run; negative for time gained.
+  double share = 0;
+  bool by_mean = false;
+};
+
+struct Comparison {
+  bool by_step = false;
+  double drift = 1;
+  double noise_floor = 0;
+  size_t compared = 0;
+  // The largest first, whatever their direction.
+  std::vector<Change> changes;
+};
+
+struct CompareOptions {
+  // The least Change::share.
+  double threshold = 0;
+  // The share of its time that each run was ready but waited for a CPU; the larger of the two.
+  double cpu_wait_share = 0;
+};
+
+Comparison Compare(const Profile& before, const Profile& after, const CompareOptions& options);
+
+}  // namespace ringside::analysis

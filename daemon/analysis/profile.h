@@ -1,0 +1,56 @@
+// Where the time of one run, or of one rank, goes: each name's own cost for a step and for a call.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "daemon/analysis/context.h"
+#include "daemon/analysis/cost.h"
+#include "daemon/analysis/coverage.h"
+
+namespace ringside::analysis {
+
+// The words of ringside.v1.Change.kind.
+namespace part {
+inline constexpr char kSpan[] = "span";
+inline constexpr char kOperator[] = "operator";
+inline constexpr char kKernel[] = "kernel";
+inline constexpr char kTransfer[] = "transfer";
+inline constexpr char kDagOp[] = "dag_op";
+inline constexpr char kStep[] = "step";
+}  // namespace part
+
+struct Profile {
+  // A kind of part and a name.
+  using Key = std::pair<std::string, std::string>;
+
+  struct Part {
+    // Outside its children, which so get the blame for their own changes.
+    Cost per_step;
+    Cost per_call;
+    uint64_t calls = 0;
+    // Over the steps in which it could have been seen.
+    double calls_per_step = 0;
+  };
+
+  bool Has(const std::string& kind) const;
+
+  // The steps after the warm-up.
+  model::Aggregate steps;
+  // Those of them in which everything was recorded.
+  Cost sampled_step;
+  std::map<Key, Part> parts;
+};
+
+// Adds the events that it read to `coverage`.
+absl::StatusOr<Profile> ReadProfile(const Context& context, Coverage& coverage);
+
+// A span that is a collective of PyTorch, or that its name says is one. For RE2.
+inline constexpr char kCollectivePattern[] =
+    "^(gloo|nccl|mpi|ucc|xccl):|(?i)^[^:]*(all_?reduce|all_?gather|reduce_?scatter|barrier)[^:]*$";
+
+}  // namespace ringside::analysis
