@@ -14,6 +14,11 @@ foreach(proto IN LISTS protos)
     list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
     list(APPEND generators --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
     list(APPEND service_sources ${stem}.grpc.pb.cc)
+    # No code refers to a file that has a service and no message, but reflection needs it.
+    string(REPLACE "_" "_5f" symbol ${proto})
+    string(REPLACE "/" "_2f" symbol ${symbol})
+    string(REPLACE "." "_2e" symbol ${symbol})
+    list(APPEND keep_descriptors LINKER:-u,descriptor_table_${symbol})
   endif()
   add_custom_command(
     OUTPUT ${outputs}
@@ -31,6 +36,7 @@ if(service_sources)
   add_library(ringside_services STATIC ${service_sources})
   target_compile_options(ringside_services PRIVATE -O1)
   target_link_libraries(ringside_services PUBLIC ringside_proto ringside::grpc)
+  target_link_options(ringside_services INTERFACE ${keep_descriptors})
 endif()
 
 install(DIRECTORY ringside DESTINATION ${CMAKE_INSTALL_DATADIR}/ringside/proto)
