@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "daemon/analysis/graphs_view.h"
+#include "daemon/analysis/kernels_view.h"
 #include "daemon/analysis/messages.h"
 #include "daemon/analysis/slowest_view.h"
 #include "daemon/analysis/views.h"
@@ -134,6 +135,11 @@ grpc::Status QueryService::Values(grpc::ServerContext* call, const v1::ValuesReq
 grpc::Status QueryService::Steps(grpc::ServerContext* call, const v1::StepsRequest* request,
                                  v1::StepsResponse* response) {
   return Answer(call, request, response, analysis::ViewSteps);
+}
+
+grpc::Status QueryService::Kernels(grpc::ServerContext* call, const v1::KernelsRequest* request,
+                                   v1::KernelsResponse* response) {
+  return Answer(call, request, response, analysis::ViewKernels);
 }
 
 grpc::Status QueryService::Dags(grpc::ServerContext* call, const v1::DagsRequest* request,

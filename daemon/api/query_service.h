@@ -33,6 +33,8 @@ class QueryService final : public v1::Query::Service {
                       v1::ValuesResponse* response) override;
   grpc::Status Steps(grpc::ServerContext* call, const v1::StepsRequest* request,
                      v1::StepsResponse* response) override;
+  grpc::Status Kernels(grpc::ServerContext* call, const v1::KernelsRequest* request,
+                       v1::KernelsResponse* response) override;
   grpc::Status Dags(grpc::ServerContext* call, const v1::DagsRequest* request,
                     v1::DagsResponse* response) override;
   grpc::Status Graphs(grpc::ServerContext* call, const v1::GraphsRequest* request,

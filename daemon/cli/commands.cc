@@ -10,6 +10,7 @@ std::vector<Command> Commands() {
   commands.push_back(SpansCommand());
   commands.push_back(ValuesCommand());
   commands.push_back(StepsCommand());
+  commands.push_back(KernelsCommand());
   commands.push_back(DagsCommand());
   commands.push_back(GraphsCommand());
   commands.push_back(RanksCommand());

@@ -6,6 +6,7 @@
 
 namespace ringside::v1 {
 class DagsResponse;
+class KernelsResponse;
 class SpansResponse;
 class StepStats;
 }  // namespace ringside::v1
@@ -18,6 +19,7 @@ Command UsageCommand();
 Command SpansCommand();
 Command ValuesCommand();
 Command StepsCommand();
+Command KernelsCommand();
 Command DagsCommand();
 Command GraphsCommand();
 Command SlowestCommand();
@@ -31,6 +33,9 @@ Command StatusCommand();
 Command DoctorCommand();
 
 Tables SpanTables(const v1::SpansResponse& response);
+Tables KernelTables(const v1::KernelsResponse& response, bool details);
+// How busy the devices were, all together.
+std::string DevicesLine(const v1::KernelsResponse& response);
 Tables DagTables(const v1::DagsResponse& response);
 // Such as "forward 30%, backward 60%".
 std::string PhasesText(const v1::StepStats& steps);

@@ -68,7 +68,7 @@ std::string CoverageLine(const v1::Coverage& coverage);
 // Makes `command` ask the query and print its tables. `prepare` may add to the request from flags
 // that `command` already has.
 template <typename Request, typename Response>
-Command QueryCommand(Command command, Tables (*tables)(const Response&),
+Command QueryCommand(Command command, std::function<Tables(const Response&)> tables,
                      std::function<void(Request&, const QueryFlags&)> prepare = {}) {
   const auto flags = std::make_shared<QueryFlags>();
   flags->AddTo(command.flags);
@@ -81,6 +81,12 @@ Command QueryCommand(Command command, Tables (*tables)(const Response&),
     return 0;
   };
   return command;
+}
+
+template <typename Request, typename Response>
+Command QueryCommand(Command command, Tables (*tables)(const Response&),
+                     std::function<void(Request&, const QueryFlags&)> prepare = {}) {
+  return QueryCommand<Request>(std::move(command), std::function(tables), std::move(prepare));
 }
 
 }  // namespace ringside::cli

@@ -11,6 +11,7 @@
 #include "daemon/cli/format.h"
 #include "daemon/cli/query.h"
 #include "ringside/v1/dags.pb.h"
+#include "ringside/v1/kernels.pb.h"
 #include "ringside/v1/runs.pb.h"
 #include "ringside/v1/spans.pb.h"
 #include "ringside/v1/steps.pb.h"
@@ -21,6 +22,7 @@ namespace {
 
 constexpr int kReportFindings = 3;
 constexpr uint32_t kReportSpans = 5;
+constexpr uint32_t kReportKernels = 3;
 constexpr uint32_t kReportDags = 2;
 // For a log file, where kernel names would otherwise run to a thousand columns.
 constexpr size_t kLogWidth = 120;
@@ -89,6 +91,8 @@ void PrintRunReport(const Connection& connection, const std::string& job, const 
                                  ", ", Counted(usage.page().total_rows(), "API", "APIs"), " used"));
   const auto steps = queries.Ask<v1::StepsResponse>(v1::StepsRequest(), 1);
   if (!steps.steps().empty()) head.notes.push_back(StepsLine(steps.steps(0)));
+  const auto kernels = queries.Ask<v1::KernelsResponse>(v1::KernelsRequest(), kReportKernels);
+  if (!kernels.devices().empty()) head.notes.push_back(DevicesLine(kernels));
 
   const auto spans = queries.Ask<v1::SpansResponse>(v1::SpansRequest(), kReportSpans);
   v1::DagsRequest dags_request;
@@ -101,8 +105,10 @@ void PrintRunReport(const Connection& connection, const std::string& job, const 
   }
   foot.notes.push_back("More: ringside spans|steps|kernels|dags|usage --run " + run);
   const size_t width = TerminalWidth(STDERR_FILENO);
-  PrintTables({head, TopRows(SpanTables(spans), "span"), TopRows(DagTables(dags), "dag"), foot},
-              width != 0 ? width : kLogWidth, std::cerr);
+  PrintTables(
+      {head, TopRows(SpanTables(spans), "span"), TopRows(KernelTables(kernels, false), "kernel"),
+       TopRows(DagTables(dags), "dag"), foot},
+      width != 0 ? width : kLogWidth, std::cerr);
 }
 
 }  // namespace ringside::cli

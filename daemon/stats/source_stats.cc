@@ -4,6 +4,7 @@
 
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/dag_reducer.h"
+#include "daemon/stats/gpu_reducer.h"
 #include "daemon/stats/graph_reducer.h"
 #include "daemon/stats/phase_reducer.h"
 
@@ -17,6 +18,7 @@ SourceStats::SourceStats(const model::Source& source) : source_(source) {
   reducers_.push_back(MakePhaseReducer());
   reducers_.push_back(MakeUsageReducer());
   reducers_.push_back(MakeDagReducer());
+  reducers_.push_back(MakeGpuReducer());
   reducers_.push_back(MakeGraphReducer());
   reducers_.push_back(MakeLossReducer());
   reducers_.push_back(MakeProcessReducer());

@@ -1,0 +1,183 @@
+#include "daemon/analysis/kernels_view.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+
+#include "daemon/analysis/kernel_names.h"
+#include "daemon/analysis/messages.h"
+#include "daemon/analysis/table.h"
+#include "daemon/model/gpu.h"
+#include "daemon/model/kinds.h"
+#include "daemon/model/status_macros.h"
+#include "ringside/v1/kernels.pb.h"
+
+namespace ringside::analysis {
+namespace {
+
+// For each row of the answer.
+constexpr size_t kMostGpuDetails = 32;
+
+uint32_t OrdinalOf(absl::string_view text) {
+  uint32_t number = 0;
+  return absl::SimpleAtoi(text, &number) ? number : 0;
+}
+
+std::string GpuAttribute(const model::Row& row, const char* key) {
+  return std::string(model::AttributeOf(row.attributes, key));
+}
+
+// The entry's rows of one measure that have the largest totals.
+std::vector<const model::Row*> HeaviestRows(const Entry& entry, std::string_view measure) {
+  std::vector<const model::Row*> rows;
+  for (const model::Row& row : entry.rows) {
+    if (row.measure == measure) rows.push_back(&row);
+  }
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const model::Row* row) { return row->aggregate.sum.Whole(); });
+  rows.resize(std::min(rows.size(), kMostGpuDetails));
+  return rows;
+}
+
+// What kernels and transfers have in common.
+template <typename Work>
+void FillGpuWork(const Context& context, const Entry& entry, Work& work) {
+  work.set_name(entry.name());
+  FillTime(entry.Of(model::measure::kTime), context.histograms(), *work.mutable_time());
+  std::set<uint32_t> devices;
+  for (const model::Row& row : entry.rows) {
+    const std::string device = GpuAttribute(row, model::attribute::kDevice);
+    if (!device.empty()) devices.insert(OrdinalOf(device));
+  }
+  work.mutable_devices()->Assign(devices.begin(), devices.end());
+  for (const model::Row* row : HeaviestRows(entry, model::measure::kLaunchedBy)) {
+    v1::Launcher& launcher = *work.add_launched_by();
+    launcher.set_name(GpuAttribute(*row, model::attribute::kSpan));
+    launcher.set_count(row->aggregate.count);
+    launcher.set_total_ns(row->aggregate.sum.Whole());
+  }
+  context.SetGroup(entry.group, entry.start_ns, work);
+}
+
+void FillKernel(const Context& context, const Entry& entry, v1::KernelStats& kernel) {
+  FillGpuWork(context, entry, kernel);
+  kernel.set_short_name(ShortKernelName(entry.name()));
+  kernel.set_communication(model::IsNcclKernel(entry.name()));
+  for (const model::Row* row : HeaviestRows(entry, model::measure::kShape)) {
+    v1::LaunchShape& shape = *kernel.add_shapes();
+    shape.set_device(OrdinalOf(GpuAttribute(*row, model::attribute::kDevice)));
+    shape.set_stream(OrdinalOf(GpuAttribute(*row, model::attribute::kStream)));
+    for (const auto& [key, sizes] : {std::pair(+model::attribute::kGrid, shape.mutable_grid()),
+                                     std::pair(+model::attribute::kBlock, shape.mutable_block())}) {
+      for (const auto size : absl::StrSplit(GpuAttribute(*row, key), ','))
+        sizes->Add(OrdinalOf(size));
+    }
+    shape.set_count(row->aggregate.count);
+    shape.set_total_ns(row->aggregate.sum.Whole());
+  }
+}
+
+void FillTransfer(const Context& context, const Entry& entry, v1::TransferStats& transfer) {
+  FillGpuWork(context, entry, transfer);
+  transfer.set_bytes(entry.Of(model::measure::kBytes).sum.Whole());
+  if (transfer.time().total_ns() == 0) return;
+  transfer.set_bytes_per_second(1e9 * static_cast<double>(transfer.bytes()) /
+                                static_cast<double>(transfer.time().total_ns()));
+}
+
+absl::Status ListDevices(const Context& context, v1::KernelsResponse& response) {
+  store::RowQuery query = context.RowsOf(model::kind::kDevice);
+  query.match.clear();
+  query.group_by.host = true;
+  RINGSIDE_ASSIGN_OR_RETURN(store::RowSet found, context.snapshot().Rows(context.scopes(), query));
+  std::map<std::tuple<model::Scope, uint32_t, model::Attributes, int64_t>, Entry> entries;
+  for (store::GroupedRow& row : found.rows) {
+    Entry& entry = entries[{row.group, OrdinalOf(row.row.name), row.row.attributes, row.start_ns}];
+    entry.group = std::move(row.group);
+    entry.start_ns = row.start_ns;
+    entry.rows.push_back(std::move(row.row));
+  }
+  // Rows that were coarsened apart need not agree.
+  const auto less = [](uint64_t whole, uint64_t part) { return whole - std::min(whole, part); };
+  for (const auto& [key, entry] : entries) {
+    const auto total = [&rows = entry](const char* measure) {
+      return rows.Of(measure).sum.Whole();
+    };
+    v1::DeviceStats& device = *response.add_devices();
+    device.set_host(entry.group.host);
+    device.set_device(OrdinalOf(entry.name()));
+    device.set_model(GpuAttribute(entry.rows.front(), model::attribute::kModel));
+    device.set_uuid(GpuAttribute(entry.rows.front(), model::attribute::kUuid));
+    device.set_busy_ns(total(model::measure::kBusy));
+    device.set_idle_ns(less(total(model::measure::kObserved), device.busy_ns()));
+    device.set_compute_ns(total(model::measure::kCompute));
+    device.set_communication_ns(less(total(model::measure::kAnyKernel), device.compute_ns()));
+    device.set_transfer_ns(less(device.busy_ns(), total(model::measure::kAnyKernel)));
+    device.set_overlapped_communication_ns(
+        less(total(model::measure::kCommunication), device.communication_ns()));
+    context.SetGroup(entry.group, entry.start_ns, device);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DescribeRecording(const Context& context, v1::KernelsResponse& response) {
+  RINGSIDE_ASSIGN_OR_RETURN(
+      const store::RowSet found,
+      context.snapshot().Rows(context.scopes(),
+                              {.kind = model::kind::kGpuRecording, .window = context.window()}));
+  std::array<uint64_t, model::kGpuRecordingNames.size()> time_ns = {};
+  double all_ns = 0;
+  for (const store::GroupedRow& row : found.rows) {
+    const auto* state = std::ranges::find(model::kGpuRecordingNames, row.row.name);
+    if (state == model::kGpuRecordingNames.end()) continue;
+    time_ns[state - model::kGpuRecordingNames.begin()] += row.row.aggregate.sum.Whole();
+    all_ns += static_cast<double>(row.row.aggregate.sum.Whole());
+  }
+  if (all_ns == 0) return absl::OkStatus();
+  const auto [recorded_ns, sampled_out_ns, yielded_ns, paused_ns] = time_ns;
+  v1::GpuRecording& recording = *response.mutable_recording();
+  recording.set_recorded_ns(recorded_ns);
+  recording.set_sampled_out_ns(sampled_out_ns);
+  recording.set_yielded_ns(yielded_ns);
+  recording.set_paused_ns(paused_ns);
+  recording.set_recorded_share(static_cast<double>(recorded_ns) / all_ns);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ViewKernels(const Context& context, const v1::KernelsRequest& /*request*/,
+                         v1::KernelsResponse& response) {
+  using model::measure::kBytes, model::measure::kLaunchedBy, model::measure::kShape,
+      model::measure::kTime;
+  if (context.order_by() == kShape || context.order_by() == kLaunchedBy) {
+    return absl::InvalidArgumentError("cannot order by '" + context.order_by() + "'");
+  }
+  RINGSIDE_ASSIGN_OR_RETURN(
+      Table kernels,
+      ReadTable(context, {.kind = model::kind::kKernel, .measures = {kTime, kShape, kLaunchedBy}}));
+  for (const Entry& entry : kernels.entries) FillKernel(context, entry, *response.add_kernels());
+  RINGSIDE_ASSIGN_OR_RETURN(const Table transfers,
+                            ReadTable(context, {.kind = model::kind::kTransfer,
+                                                .measures = {kTime, kBytes, kLaunchedBy}}));
+  for (const Entry& entry : transfers.entries) {
+    FillTransfer(context, entry, *response.add_transfers());
+    kernels.coverage.Add(entry.Of(kTime));
+  }
+  RINGSIDE_RETURN_IF_ERROR(ListDevices(context, response));
+  RINGSIDE_RETURN_IF_ERROR(DescribeRecording(context, response));
+  if (response.has_recording() && response.recording().recorded_share() < 1) {
+    kernels.coverage.AddReason("GPU work was recorded for " +
+                               PercentText(response.recording().recorded_share()) +
+                               " of the time; the gaps are counted, not the kernels in them.");
+  }
+  return FinishResponse(context, kernels, {model::kind::kKernel}, response);
+}
+
+}  // namespace ringside::analysis
