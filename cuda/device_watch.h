@@ -1,0 +1,42 @@
+// The facts about the driver and the devices: versions, models, and why a device was slowed down.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "cuda/driver.h"
+#include "cuda/record_decoder.h"
+
+namespace ringside::cuda {
+
+void DescribeDriver(const Driver& driver);
+
+class DeviceWatch {
+ public:
+  explicit DeviceWatch(const Driver& driver) : driver_(driver) {}
+
+  // Describes those that are new.
+  void Note(DeviceSet active);
+  // Asks NVML about the devices that had work since the last call. An idle one always runs slowly.
+  void CheckThrottling();
+
+ private:
+  struct Device {
+    std::string uuid;
+    void* nvml_handle = nullptr;
+    uint64_t throttle_reasons = 0;
+    bool active = false;
+  };
+
+  bool LoadNvml();
+
+  const Driver& driver_;
+  std::map<int, Device> devices_;
+  bool tried_nvml_ = false;
+  // The Toolkit may lack nvml.h. Both return 0 for success.
+  int (*find_device_)(const char* uuid, void** handle) = nullptr;
+  int (*get_throttle_reasons_)(void* handle, unsigned long long* reasons) = nullptr;
+};
+
+}  // namespace ringside::cuda

@@ -1,0 +1,70 @@
+// Turns CUPTI's records into the client's, each with the thread and the time of its launch.
+#pragma once
+
+#include <ringside/hooks.h>
+
+#include <bitset>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cuda/cupti_library.h"
+#include "cuda/work_names.h"
+
+namespace ringside::cuda {
+
+using DeviceSet = std::bitset<64>;
+
+// How many kernels and transfers a buffer holds.
+uint64_t CountWork(const Cupti& cupti, std::span<uint8_t> buffer);
+
+// Work and its launch are separate records, which come in any order. One thread at a time.
+class RecordDecoder {
+ public:
+  explicit RecordDecoder(const Cupti& cupti);
+
+  void Decode(std::span<uint8_t> buffer);
+  // After a flush: records the work whose launch has come since, or is no longer expected.
+  void RetryWaiting(bool last_time);
+
+  // Work keeps coming, and no launch ever has.
+  bool LacksLaunches() const { return !saw_launch_ && fruitless_retries_ >= 3; }
+  // Those that had work since the last call.
+  DeviceSet TakeActiveDevices();
+
+ private:
+  struct Launch {
+    uint32_t correlation_id = 0;
+    uint32_t tid = 0;
+    uint64_t ticks = 0;
+  };
+
+  void ReadCall(const CUpti_ActivityAPI& call);
+  template <typename Record>
+  ringside_gpu_event* ReadWork(const Record& record);
+  void Read(const CUpti_Activity& record);
+  bool IsOnOurClock(uint64_t start, uint64_t end) const;
+  bool FindLaunch(ringside_gpu_event& event) const;
+  void RecordEvents();
+
+  const Cupti& cupti_;
+  WorkNames names_;
+  const uint64_t second_ticks_;
+  const uint64_t started_ticks_;
+  uint64_t now_ticks_ = 0;
+
+  // By the low bits of the correlation id. It stays after use: a graph's kernels share one.
+  std::vector<Launch> launches_;
+  std::vector<ringside_gpu_event> events_;
+  std::vector<ringside_gpu_event> waiting_;
+  bool saw_launch_ = false;
+  int fruitless_retries_ = 0;
+  DeviceSet active_devices_;
+
+  // Of the present buffer.
+  uint64_t cost_ns_ = 0;
+  uint64_t untimed_ = 0;
+  uint64_t mistimed_ = 0;
+};
+
+}  // namespace ringside::cuda

@@ -1,0 +1,216 @@
+// Our own use of CUPTI. The guests' is in tenancy_guests.cc.
+
+#include "cuda/tenancy.h"
+
+#include <ringside/hooks.h>
+#include <unistd.h>
+
+#include <array>
+#include <utility>
+
+#include "cuda/loaded_objects.h"
+#include "cuda/record_decoder.h"
+
+namespace ringside::cuda {
+namespace {
+
+// Of 3.2 MB, or 100,000 launches in flight. The default is 250.
+constexpr size_t kMostDeviceBuffers = 16;
+// 256 MiB. Records stop while CUPTI keeps more than this, as it does if the device hangs.
+constexpr size_t kMostLentBuffers = 1024;
+constexpr size_t kMostChanges = 4096;
+constexpr double kGuestPatienceNs = 2e9;
+
+// CUPTI_ACTIVITY_KIND_KERNEL would serialise the device.
+constexpr std::array kWorkKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                   CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                   CUPTI_ACTIVITY_KIND_MEMSET};
+
+Tenancy* buffer_owner = nullptr;
+
+}  // namespace
+
+Tenancy::Tenancy(const Cupti& cupti, BufferPool& pool, Callbacks callbacks)
+    : cupti_(cupti), pool_(pool), callbacks_(std::move(callbacks)), pid_(getpid()) {
+  changes_.reserve(kMostChanges);
+  buffer_owner = this;
+}
+
+bool Tenancy::InForkedChild() const { return getpid() != pid_; }
+
+void Tenancy::OnBufferRequested(uint8_t** buffer, size_t* size, size_t* most_records) {
+  *buffer = buffer_owner->pool_.Lend();
+  *size = *buffer != nullptr ? BufferPool::kBufferBytes : 0;
+  *most_records = 0;
+}
+
+void Tenancy::OnBufferCompleted(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
+                                size_t filled) {
+  Tenancy& self = *buffer_owner;
+  switch (self.pool_.Return({buffer, filled})) {
+    case BufferPool::Returned::kForeign:
+      if (const auto complete = self.guest_complete_.load()) {
+        complete(context, stream, buffer, size, filled);
+      }
+      return;
+    case BufferPool::Returned::kNoRoom:
+      self.dropped_by_us_ += CountWork(self.cupti_, {buffer, filled});
+      self.pool_.Recycle(buffer);
+      break;
+    case BufferPool::Returned::kQueuedOnMany:
+      self.callbacks_.wake();
+      break;
+    case BufferPool::Returned::kQueued:
+      break;
+  }
+  size_t dropped = 0;
+  if (self.cupti_.get_dropped(context, stream, &dropped) == CUPTI_SUCCESS) {
+    self.dropped_by_cupti_ += dropped;
+  }
+}
+
+void Tenancy::RefuseOtherUsers() const {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  const CUptiResult result = cupti_.subscribe(
+      &subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
+  if (result == CUPTI_SUCCESS) {
+    cupti_.unsubscribe(subscriber);
+  } else if (!IsImported("cuptiSubscribe")) {
+    // Some releases of PyTorch subscribe when they are imported, and leave the records free.
+    cupti_.Check(result, "start");
+  }
+  // It fails until someone has registered buffers.
+  if (cupti_.flush(0) == CUPTI_SUCCESS) {
+    throw StayOff("the program was already using CUPTI's activity records when CUDA started");
+  }
+}
+
+void Tenancy::MoveIn(bool in_injection) {
+  RefuseOtherUsers();
+  RedirectGuests();
+  const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+  if (holder_ != Holder::kUs) return;
+  size_t most_buffers = kMostDeviceBuffers;
+  size_t size = sizeof(most_buffers);
+  cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &size, &most_buffers);
+  cupti_.Check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "name threads");
+  // The default clock follows jumps of the wall clock, and torch.profiler leaves the TSC behind.
+  cupti_.Check(cupti_.register_clock(ringside_ticks), "take our clock");
+  cupti_.Check(cupti_.register_buffers(OnBufferRequested, OnBufferCompleted), "take our buffers");
+  // The switch for single calls does nothing unless its first use is inside InitializeInjection.
+  per_call_ = in_injection && cupti_.enable_driver_call != nullptr;
+  if (const CUptiResult result = Switch(true); result != CUPTI_SUCCESS) {
+    Switch(false);
+    cupti_.Check(result, "record kernels");
+  }
+}
+
+CUptiResult Tenancy::Switch(bool on) {
+  on_ = on;
+  const auto toggle = on ? cupti_.enable : cupti_.disable;
+  const auto toggle_launches = [&] {
+    if (!per_call_) toggle(CUPTI_ACTIVITY_KIND_DRIVER);
+    for (size_t index = 0; per_call_ && index < cupti_.launch_calls.size(); ++index) {
+      cupti_.enable_driver_call(cupti_.launch_calls[index], on ? 1 : 0);
+    }
+  };
+  // In this order, all recorded work has its launch.
+  if (on) toggle_launches();
+  const CUptiResult result = toggle(kWorkKinds[0]);
+  for (const CUpti_ActivityKind kind : std::span(kWorkKinds).subspan(1)) toggle(kind);
+  if (!on) toggle_launches();
+  return result;
+}
+
+void Tenancy::Apply() {
+  State state = State::kYielded;
+  if (holder_ == Holder::kUs) {
+    const bool on = wanted_ && pool_.lent() <= kMostLentBuffers;
+    if (on != on_) Switch(on);
+    state = on                                           ? State::kRecorded
+            : ringside_paused(RINGSIDE_ORIGIN_CUDA) != 0 ? State::kPaused
+                                                         : State::kSampledOut;
+  }
+  if (!changes_.empty() && changes_.back().state == state) return;
+  if (changes_.size() == kMostChanges) changes_.pop_back();
+  changes_.push_back({state, ringside_ticks()});
+}
+
+void Tenancy::SetHolder(Holder holder) {
+  holder_ = holder;
+  holder_since_ticks_ = ringside_ticks();
+  obstacle_ = holder == Holder::kNobody     ? "another profiler has shut CUPTI down"
+              : holder == Holder::kStranger ? "another profiler took CUPTI without notice"
+                                            : nullptr;
+  Apply();
+}
+
+void Tenancy::NoticeStranger() {
+  if (holder_ != Holder::kUs) return;
+  const auto slack_ticks = static_cast<uint64_t>(1e6 / ringside_ns_per_tick());
+  const uint64_t before = ringside_ticks();
+  uint64_t ticks = 0;
+  if (cupti_.get_timestamp(&ticks) != CUPTI_SUCCESS ||
+      (ticks + slack_ticks >= before && ticks <= ringside_ticks() + slack_ticks)) {
+    return;
+  }
+  lent_before_stranger_ = pool_.ever_lent();
+  SetHolder(Holder::kStranger);
+}
+
+void Tenancy::Want(bool recording) {
+  if (InForkedChild()) return;
+  const std::lock_guard lock(switch_mutex_);
+  wanted_ = recording;
+  NoticeStranger();
+  Apply();
+}
+
+void Tenancy::FlushLocked(bool force) {
+  cupti_.flush(force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+void Tenancy::Flush(bool force) {
+  const std::lock_guard lock(flush_mutex_);
+  if (holder_ == Holder::kUs || (holder_ == Holder::kStranger && pool_.lent() > 0)) {
+    FlushLocked(force);
+  }
+}
+
+void Tenancy::Reclaim() {
+  cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  cupti_.register_clock(ringside_ticks);
+  cupti_.register_buffers(OnBufferRequested, OnBufferCompleted);
+  SetHolder(Holder::kUs);
+}
+
+void Tenancy::Watch() {
+  const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+  NoticeStranger();
+  const double held_ns =
+      static_cast<double>(ringside_ticks() - holder_since_ticks_) * ringside_ns_per_tick();
+  // A stranger that leaves the buffers to us is no profiler.
+  if ((holder_ == Holder::kStranger && pool_.ever_lent() > lent_before_stranger_) ||
+      (holder_ == Holder::kLeavingGuest && held_ns > kGuestPatienceNs)) {
+    FlushLocked(false);
+    Reclaim();
+  }
+  Apply();
+}
+
+void Tenancy::RecordAllDriverCalls() {
+  const std::lock_guard lock(switch_mutex_);
+  if (!std::exchange(per_call_, false)) return;
+  if (holder_ == Holder::kUs && on_) cupti_.enable(CUPTI_ACTIVITY_KIND_DRIVER);
+}
+
+std::vector<Tenancy::Change> Tenancy::TakeChanges() {
+  const std::lock_guard lock(switch_mutex_);
+  Apply();
+  std::vector<Change> changes = changes_;
+  changes.push_back({changes.back().state, ringside_ticks()});
+  changes_.clear();
+  return changes;
+}
+
+}  // namespace ringside::cuda

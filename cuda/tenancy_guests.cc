@@ -1,0 +1,139 @@
+// Other profilers' calls to CUPTI, which tell us when they come and go. torch.profiler sets the
+// clock and the buffers, enables its kinds, disables them and flushes.
+
+#include <array>
+#include <chrono>
+
+#include "cuda/loaded_objects.h"
+#include "cuda/tenancy.h"
+
+namespace ringside::cuda {
+namespace {
+
+// CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which the headers have from 12.3 on.
+constexpr int kPerThreadBuffers = 9;
+
+Tenancy* landlord = nullptr;
+
+// What CUPTI's own clock reads. It cannot be had back once another is registered.
+uint64_t WallClockNs() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+template <auto Method, auto Original, typename... Arguments>
+Redirection RedirectionTo(const char* name, const Cupti& cupti,
+                          CUptiResult (*original)(Arguments...)) {
+  static const Cupti& library = cupti;
+  CUptiResult (*replacement)(Arguments...) = [](Arguments... arguments) {
+    return landlord->InForkedChild() ? (library.*Original)(arguments...)
+                                     : (landlord->*Method)(arguments...);
+  };
+  return {name, reinterpret_cast<void*>(original), reinterpret_cast<void*>(replacement)};
+}
+
+template <auto Method, auto Original>
+Redirection RedirectionTo(const char* name, const Cupti& cupti) {
+  return RedirectionTo<Method, Original>(name, cupti, cupti.*Original);
+}
+
+}  // namespace
+
+void Tenancy::RedirectGuests() {
+  landlord = this;
+  const std::array redirections = {
+      RedirectionTo<&Tenancy::GuestRegisterBuffers, &Cupti::register_buffers>(
+          "cuptiActivityRegisterCallbacks", cupti_),
+      RedirectionTo<&Tenancy::GuestRegisterClock, &Cupti::register_clock>(
+          "cuptiActivityRegisterTimestampCallback", cupti_),
+      RedirectionTo<&Tenancy::GuestEnable, &Cupti::enable>("cuptiActivityEnable", cupti_),
+      RedirectionTo<&Tenancy::GuestDisable, &Cupti::disable>("cuptiActivityDisable", cupti_),
+      RedirectionTo<&Tenancy::GuestFlush, &Cupti::flush>("cuptiActivityFlushAll", cupti_),
+      RedirectionTo<&Tenancy::GuestSetAttribute, &Cupti::set_attribute>("cuptiActivitySetAttribute",
+                                                                        cupti_),
+      RedirectionTo<&Tenancy::GuestFinalize, &Cupti::finalize>("cuptiFinalize", cupti_)};
+  if (!Redirect(redirections)) {
+    throw StayOff("the system does not let us watch CUPTI for other profilers, whom we would harm");
+  }
+}
+
+void Tenancy::Admit() {
+  if (holder_ != Holder::kUs && holder_ != Holder::kStranger) return;
+  if (holder_ == Holder::kUs) {
+    if (on_) Switch(false);
+    FlushLocked(true);
+    // A guest that was here before may count on what it registered then.
+    cupti_.register_clock(guest_clock_ != nullptr ? guest_clock_ : WallClockNs);
+    if (guest_request_ != nullptr) cupti_.register_buffers(guest_request_, guest_complete_);
+  }
+  on_ = false;
+  SetHolder(Holder::kLeavingGuest);
+}
+
+CUptiResult Tenancy::GuestRegisterClock(CUpti_TimestampCallbackFunc clock) {
+  const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+  if (clock != nullptr) guest_clock_ = clock;
+  Admit();
+  return cupti_.register_clock(clock);
+}
+
+CUptiResult Tenancy::GuestRegisterBuffers(CUpti_BuffersCallbackRequestFunc request,
+                                          CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+  Admit();
+  if (holder_ != Holder::kNobody) SetHolder(Holder::kGuest);
+  if (request != nullptr && complete != nullptr) {
+    guest_request_ = request;
+    guest_complete_ = complete;
+  }
+  return cupti_.register_buffers(request, complete);
+}
+
+CUptiResult Tenancy::GuestEnable(CUpti_ActivityKind kind) {
+  {
+    const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+    Admit();
+    if (holder_ != Holder::kNobody) SetHolder(Holder::kGuest);
+    guest_kinds_[kind % guest_kinds_.size()] = true;
+  }
+  // Outside the locks: it may write records, and so call the guest.
+  return cupti_.enable(kind);
+}
+
+CUptiResult Tenancy::GuestDisable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(switch_mutex_);
+  // A guest that has left has nothing to switch off.
+  if (holder_ == Holder::kUs) return CUPTI_SUCCESS;
+  // After this, the switch for single calls does nothing.
+  if (kind == CUPTI_ACTIVITY_KIND_DRIVER) per_call_ = false;
+  guest_kinds_[kind % guest_kinds_.size()] = false;
+  if (holder_ == Holder::kGuest && guest_kinds_.none()) SetHolder(Holder::kLeavingGuest);
+  return cupti_.disable(kind);
+}
+
+CUptiResult Tenancy::GuestFlush(uint32_t flags) {
+  const CUptiResult result = cupti_.flush(flags);
+  if (holder_ != Holder::kLeavingGuest) return result;
+  const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+  if (holder_ == Holder::kLeavingGuest) Reclaim();
+  return result;
+}
+
+CUptiResult Tenancy::GuestSetAttribute(CUpti_ActivityAttribute attribute, size_t* size,
+                                       void* value) {
+  // torch.profiler changes it after its last flush, which is undefined once we record again. It
+  // decides only which buffer a record goes to.
+  if (attribute == kPerThreadBuffers && holder_ == Holder::kUs) return CUPTI_SUCCESS;
+  return cupti_.set_attribute(attribute, size, value);
+}
+
+CUptiResult Tenancy::GuestFinalize() {
+  {
+    const std::scoped_lock lock(flush_mutex_, switch_mutex_);
+    Admit();
+    SetHolder(Holder::kNobody);
+  }
+  callbacks_.drain();
+  return cupti_.finalize();
+}
+
+}  // namespace ringside::cuda
