@@ -1,0 +1,219 @@
+"""What needs a real GPU. It runs through run.sh, which builds the programs."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from cuda_harness import MS, counts, facts, gpu_times, launchers, reasons
+from harness import Host, by_name
+
+HERE = Path(__file__).parent
+PROGRAMS = Path(os.environ["RINGSIDE_GPU_PROGRAMS"])
+WORKLOADS, SERVICE = PROGRAMS / "workloads", PROGRAMS / "service"
+CUPTIS = [None, *filter(None, os.environ.get("RINGSIDE_TEST_CUPTI", "").split(":"))]
+
+
+@pytest.fixture
+def host():
+    with contextlib.closing(Host()) as machine:
+        machine.daemon = machine.start_daemon()
+        yield machine
+
+
+def run(host, *command, budget="100%", **env):
+    return host.cli("run", "--budget", budget, "--", *command, env=env, timeout=120)
+
+
+def near(value):
+    return pytest.approx(value, rel=0.03)
+
+
+def spin(tag):
+    return f"void Spin<{tag}>(unsigned long)"
+
+
+@pytest.mark.parametrize("cupti", CUPTIS)
+def test_kernels_graphs_transfers_and_their_spans(host, cupti):
+    report = run(host, WORKLOADS, "mixed", RINGSIDE_CUPTI=cupti).stderr
+    print(facts(host), report, sep="\n")
+    answer = host.query("kernels")
+    kernels, transfers = by_name(answer["kernels"]), by_name(answer["transfers"])
+    assert counts(host) == {spin(1): 500, spin(2): 1, spin(3): 3}
+    assert launchers(kernels[spin(1)]) == {"replay": 500}
+    (shape,) = kernels[spin(2)]["shapes"]
+    assert (shape["grid"], shape["block"]) == ([3, 2, 1], [32, 4, 1])
+    assert {name: row["bytes"] for name, row in transfers.items()} == {
+        "Memset (Device)": 64 << 20,
+        "Memcpy HtoD (Pinned -> Device)": 64 << 20,
+        "Memcpy DtoD (Device -> Device)": 64 << 20,
+        "Memcpy DtoH (Device -> Pageable)": 4096,
+    }
+    transfer_ns = sum(row["time"]["total_ns"] for row in transfers.values())
+    assert gpu_times(host) == {
+        "transfers": near(transfer_ns),
+        "replay": near(50 * MS),
+        "outer": near(500 * MS),
+        "late": near(500 * MS),
+        "overlap": near(400 * MS),
+    }
+    (device,) = answer["devices"]
+    assert device["compute_ns"] == near(750 * MS)
+    assert device["model"] and device["uuid"]
+    assert answer["coverage"]["reasons"] == []
+
+
+@pytest.mark.parametrize(("workload", "count"), [("ten", 10), ("fork", 20), ("reset", 20)])
+def test_no_kernel_is_lost_at_exit_fork_or_reset(host, workload, count):
+    run(host, WORKLOADS, workload)
+    assert counts(host) == {"Empty()": count}
+
+
+def test_a_kernel_that_is_unfinished_at_exit_is_accounted_for(host):
+    run(host, WORKLOADS, "unfinished")
+    coverage = host.query("kernels")["coverage"]
+    assert coverage["recorded"] + coverage["dropped"] == 1
+
+
+def test_status_says_why_with_no_visible_device(host):
+    done = run(host, WORKLOADS, "count", CUDA_VISIBLE_DEVICES="")
+    assert done.stdout == "cudaErrorNoDevice\n"
+    print(facts(host), done.stderr)
+    assert "no GPU" in facts(host)["cuda.status"]
+
+
+@pytest.mark.parametrize("when", ["early", "late"])
+def test_a_linked_service(host, when):
+    host.execute(SERVICE, when)
+    assert counts(host) == {spin(1): 10}
+    assert gpu_times(host) == {"request": near(10 * MS)}
+
+
+@pytest.mark.parametrize("cupti", CUPTIS)
+def test_exactly_what_is_launched_while_on_is_recorded(host, cupti):
+    host.execute(SERVICE, "switch_graphs", env={"RINGSIDE_CUPTI": cupti})
+    assert counts(host) == {spin(1): 500, spin(3): 100}
+    assert gpu_times(host) == {"on": near(60 * MS)}
+
+
+def test_switching_during_capture_and_replay_leaves_results_right(host):
+    launched, counted = map(int, host.execute(SERVICE, "switch_thread").stdout.split())
+    assert launched == counted
+    assert 0 < counts(host)["Increment(unsigned int*)"] < launched
+
+
+def test_stream_spans(host):
+    assert host.execute(SERVICE, "streams").stdout == "1 2\n"
+    assert counts(host, "spans") == {"spin": 20, "after a reset": 1}
+    assert host.rows("spans")["spin"]["time"]["total_ns"] == near(40 * MS)
+    assert "being captured" in reasons(host.query("spans"))
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        ["cuda-gdb", "-batch", "-return-child-result", "-ex", "run", "--args"],
+        ["ncu", "--clock-control", "none", "--metrics", "gpu__time_duration.sum", "-c", "1"],
+        ["compute-sanitizer"],
+    ],
+    ids=lambda tool: tool[0],
+)
+def test_we_stay_off_under_nvidia_s_tools_and_say_why(host, tool):
+    if not shutil.which(tool[0]):
+        pytest.skip(f"{tool[0]} is not installed")
+    done = run(host, *tool, WORKLOADS, "ten")
+    said = facts(host).get("cuda.status", "") + done.stderr
+    assert counts(host) == {}, said
+    assert tool[0] in said
+
+
+def test_a_profiler_that_came_first_keeps_its_records(host):
+    script = (
+        "import ctypes, sys; probe = ctypes.CDLL(sys.argv[1]); probe.InitializeInjection();"
+        "assert ctypes.CDLL('libcuda.so.1').cuInit(0) == 0"
+    )
+    run(host, sys.executable, "-c", script, PROGRAMS / "bare_probe.so")
+    assert "already using CUPTI" in facts(host)["cuda.status"]
+
+
+def test_memory_stays_flat_over_30_million_graph_kernels(host):
+    total = 30_000_000
+    printed = run(host, WORKLOADS, "graphs", total).stdout
+    resident, device = zip(*(map(int, line.split()) for line in printed.splitlines()), strict=True)
+    answer = host.query("kernels")
+    peak = Path(f"/proc/{host.daemon.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    print("MiB on the host", [size >> 20 for size in resident], "in the daemon", int(peak) >> 10)
+    print("MiB on the device", [size >> 20 for size in device], answer["coverage"], facts(host))
+    assert counts(host) == {"Empty()": total}
+    assert gpu_times(host) == {"serve": near(answer["kernels"][0]["time"]["total_ns"])}
+    assert resident[-1] - resident[2] < 32 << 20
+    assert device[-1] - device[2] < 16 << 20
+
+
+def test_pytorch_beside_torch_profiler(host):
+    done = run(host, sys.executable, HERE / "training.py", "beside_the_profiler")
+    first, second = json.loads(done.stdout)
+    answer = host.query("kernels")
+    ours = {row["name"]: row["time"] for row in answer["kernels"] + answer["transfers"]}
+    our_ns = sum(time["total_ns"] for time in ours.values()) / 3
+    their_ns = [sum(ns for _, ns in theirs["work"].values()) for theirs in (first, second)]
+    (steps,) = host.query("steps")["steps"]
+    print(done.stderr, facts(host), answer["coverage"], answer["recording"], sep="\n")
+    print(f"10 steps: {our_ns:.0f} ns, and for torch.profiler {their_ns}; steps {steps['gpu']}")
+    for theirs in (first, second):
+        assert {name: time["count"] for name, time in ours.items()} == {
+            name: 3 * count for name, (count, _) in theirs["work"].items()
+        }
+    assert [our_ns, our_ns] == near(their_ns)
+    assert steps["gpu"]["mean_ns"] == near(our_ns / 10)
+    assert "another profiler" in reasons(answer)
+    launched = gpu_times(host)
+    for name in ("aten::addmm", "aten::mm", "aten::native_layer_norm_backward", "aten::linear"):
+        assert launched[name] == near(3 * second["launched"][name]), name
+    assert 0.2 < launched["forward"] / (3 * our_ns) < 0.5
+    ops = [op for dag in host.query("dags")["dags"] for op in dag["ops"]]
+    assert sum(op.get("gpu_ns", 0) for op in ops) > 2 * our_ns
+
+
+def test_operators_and_kernels_are_sampled_in_the_same_steps(host):
+    done = run(host, sys.executable, HERE / "training.py", "sampled", budget="2%")
+    job = json.loads(done.stdout)
+    answer = host.query("kernels", "--match", "erfinv")
+    print(job, done.stderr, answer["recording"], sep="\n")
+    assert 0 < job["recorded"] < job["steps"]
+    (erfinv,) = answer["kernels"]
+    assert erfinv["time"]["count"] == job["recorded"]
+    assert launchers(erfinv) == {"aten::erfinv": job["recorded"]}
+    assert counts(host, "spans")["aten::erfinv"] == job["recorded"]
+    assert "sampled" in reasons(answer)
+
+
+JAX_JOB = """
+import glob, gzip, sys, jax
+square = jax.jit(lambda x: x * x)
+def work():
+    for _ in range(10):
+        square(numbers).block_until_ready()
+numbers = jax.device_put(jax.numpy.asarray([1.0] * 1024))
+work()
+with jax.profiler.trace(sys.argv[1], create_perfetto_trace=True):
+    work()
+work()
+(trace,) = glob.glob(sys.argv[1] + "/**/perfetto_trace.json.gz", recursive=True)
+print(gzip.open(trace, "rt").read().count('"kernel_details"'))
+"""
+
+
+def test_jax_beside_its_profiler(host):
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("JAX is not installed")
+    command = [sys.executable, "-c", JAX_JOB, host.folder / "trace"]
+    done = run(host, *command, XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    print(counts(host), facts(host), host.query("kernels")["coverage"])
+    assert done.stdout == "10\n"
+    assert 10 <= sum(count for name, count in counts(host).items() if "multiply" in name) <= 20

@@ -1,0 +1,130 @@
+"""PyTorch jobs for the hardware checks and benchmarks. The argument picks one; it prints JSON."""
+
+import ctypes
+import json
+import sys
+import time
+
+import ringside
+import torch
+
+ORIGIN_CUDA = 4
+client = ctypes.CDLL("libringside.so.1")
+
+
+def is_recording():
+    return bool(client.ringside_recording(ORIGIN_CUDA))
+
+
+def transformer(width, layers, batch, length):
+    """Returns a function that runs one training step."""
+    layer = torch.nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    inputs = torch.randn(batch, length, width).pin_memory()
+
+    def step():
+        optimizer.zero_grad()
+        with ringside.span("forward"):
+            loss = model(inputs.cuda(non_blocking=True)).square().mean()
+        loss.backward()
+        torch.cuda.synchronize()
+        optimizer.step()
+
+    return step
+
+
+def beside_the_profiler():
+    """Three stretches of 10 steps, with torch.profiler for 10 steps between them."""
+    step = transformer(512, 2, 32, 256)
+    ringside.pause()
+    for _ in range(20):
+        step()
+    ringside.resume()
+    profiles = []
+    for stretch in range(3):
+        for _ in range(10):
+            step()
+        torch.cuda.synchronize()
+        if stretch < 2:
+            with torch.profiler.profile() as profile:
+                for _ in range(10):
+                    step()
+            profiles.append(summary(profile))
+    return profiles
+
+
+def summary(profile):
+    work, launched = {}, {}
+    for row in profile.key_averages():
+        if row.device_type == torch.autograd.DeviceType.CPU:
+            launched[row.key] = row.device_time_total * 1000
+        elif not row.is_user_annotation:
+            work[row.key] = [row.count, row.device_time_total * 1000]
+    return {"work": work, "launched": launched}
+
+
+def spend_head_start(step):
+    """Goes on until steps have been left out, and the debt from that is paid."""
+    while is_recording():
+        step()
+    while not is_recording():
+        step()
+
+
+def sampled():
+    """Says how many steps were recorded. Each calls `erfinv` once."""
+    step = transformer(64, 2, 2, 8)
+    numbers = torch.rand(8, device="cuda")
+    recorded = []
+
+    def marked_step():
+        recorded.append(is_recording())
+        numbers.erfinv()
+        step()
+
+    for _ in range(3):
+        step()
+    client.ringside_charge(ctypes.c_uint64(450_000_000))
+    spend_head_start(marked_step)
+    for _ in range(300):
+        marked_step()
+    return {"steps": len(recorded), "recorded": sum(recorded)}
+
+
+def rounds(step, steps_per_round, seconds):
+    """Off, on, off and so on. Each round is its steps' mean time, and how many were recorded."""
+    results = []
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline or len(results) % 2 == 0:
+        (ringside.resume if len(results) % 2 else ringside.pause)()
+        recorded, start = 0, time.perf_counter_ns()
+        for _ in range(steps_per_round):
+            recorded += is_recording()
+            step()
+        results.append([(time.perf_counter_ns() - start) / steps_per_round, recorded])
+    ringside.resume()
+    return {"steps_per_round": steps_per_round, "rounds": results}
+
+
+def overhead():
+    torch.backends.cuda.matmul.allow_tf32 = True
+    launch_bound, gpu_bound = transformer(128, 6, 4, 32), transformer(1024, 6, 64, 512)
+    for _ in range(5):
+        launch_bound()
+        gpu_bound()
+    # Most of the head start at once, or it would last for minutes.
+    client.ringside_charge(ctypes.c_uint64(450_000_000))
+    spend_head_start(launch_bound)
+    results = {
+        "launch-bound, default": rounds(launch_bound, 4, 20),
+        "GPU-bound, default": rounds(gpu_bound, 2, 25),
+    }
+    with ringside.capture():
+        results["launch-bound, --all"] = rounds(launch_bound, 4, 4)
+        results["GPU-bound, --all"] = rounds(gpu_bound, 2, 6)
+    return results
+
+
+JOBS = {job.__name__: job for job in (beside_the_profiler, sampled, overhead)}
+print(json.dumps(JOBS[sys.argv[1]]()))
