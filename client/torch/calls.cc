@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -58,7 +59,8 @@ struct Call final : ObserverContext {
   ringside_id name = 0;
   ringside_id outer_scope = 0;
   Role role = Role::kPlain;
-  bool has_tensors = false;
+  // Set where tensors are followed.
+  std::optional<size_t> inputs_mark;
 };
 
 // A forked child starts afresh, because another thread may have held a lock.
@@ -178,8 +180,7 @@ std::unique_ptr<ObserverContext> StartOperatorWithTensors(const RecordFunction& 
   ThreadCalls& thread = thread_calls;
   std::unique_ptr<Call> call = BeginOperator(record, thread);
   if (call != nullptr && call->thread != nullptr) {
-    call->has_tensors = true;
-    process_calls->dags.AddInputs(thread.outer_start_ticks, record);
+    call->inputs_mark = process_calls->dags.AddInputs(thread.outer_start_ticks, record);
   }
   return call;
 }
@@ -214,7 +215,9 @@ void EndCall(const RecordFunction& record, ObserverContext* context) {
     ringside_span_end(&call.span);
     return;
   }
-  if (call.has_tensors) process_calls->dags.AddOutputs(thread.outer_start_ticks, record);
+  if (call.inputs_mark) {
+    process_calls->dags.AddOutputs(thread.outer_start_ticks, record, *call.inputs_mark);
+  }
   const uint64_t end_ticks = call.role == Call::Role::kOuterOperator ? ringside_ticks() : 0;
   EndSpan(call, thread);
   switch (call.role) {

@@ -1,6 +1,7 @@
 // Follows tensors through one step, to find which operators depend on which.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <unordered_map>
 #include <utility>
@@ -22,13 +23,21 @@ class Dataflow {
   Dataflow& operator=(const Dataflow&) = delete;
   ~Dataflow();
 
-  void AddInputs(uint64_t op, const RecordFunction& record);
-  void AddOutputs(uint64_t op, const RecordFunction& record);
+  // Returns a mark for AddOutputs of the same call, which tells new storage from that of inputs.
+  size_t AddInputs(uint64_t op, const RecordFunction& record);
+  void AddOutputs(uint64_t op, const RecordFunction& record, size_t mark);
 
   // From producer to consumer. They may repeat.
   const std::vector<Edge>& edges() const { return edges_; }
 
  private:
+  struct Storage {
+    // How many we had met before it.
+    size_t number = 0;
+    // 0 if that was before the step.
+    uint64_t writer = 0;
+  };
+
   struct View {
     void* storage = nullptr;
     uint64_t maker = 0;
@@ -38,13 +47,14 @@ class Dataflow {
   void AddInput(const TensorUse& use);
   void AddOutput(const TensorUse& use);
   void DependOn(uint64_t producer);
-  // Returns the storage's last writer, 0 if it is older than the step, and whether it is new to us.
-  std::pair<uint64_t&, bool> Track(void* storage);
+  Storage& Track(void* storage);
 
   const TensorProbe& probe_;
+  // Of the call that is being visited.
   uint64_t op_ = 0;
+  size_t mark_ = 0;
   // Each key is pinned.
-  std::unordered_map<void*, uint64_t> writers_;
+  std::unordered_map<void*, Storage> storages_;
   // A view depends on whoever made it, but writes nothing: else `aten::t` would produce weights.
   std::unordered_map<const void*, View> views_;
   std::vector<Edge> edges_;

@@ -36,14 +36,14 @@ void StepDags::Add(const OuterOp& op) {
   dataflow_.reset();
 }
 
-void StepDags::AddInputs(uint64_t outer_start_ticks, const RecordFunction& record) {
+size_t StepDags::AddInputs(uint64_t outer_start_ticks, const RecordFunction& record) {
   const std::lock_guard lock(mutex_);
-  if (dataflow_) dataflow_->AddInputs(outer_start_ticks, record);
+  return dataflow_ ? dataflow_->AddInputs(outer_start_ticks, record) : 0;
 }
 
-void StepDags::AddOutputs(uint64_t outer_start_ticks, const RecordFunction& record) {
+void StepDags::AddOutputs(uint64_t outer_start_ticks, const RecordFunction& record, size_t mark) {
   const std::lock_guard lock(mutex_);
-  if (dataflow_) dataflow_->AddOutputs(outer_start_ticks, record);
+  if (dataflow_) dataflow_->AddOutputs(outer_start_ticks, record, mark);
 }
 
 void StepDags::EndStep(uint64_t start_ticks, uint64_t end_ticks, uint32_t tid, bool is_whole,

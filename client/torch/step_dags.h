@@ -30,9 +30,9 @@ class StepDags {
   explicit StepDags(const TensorProbe* probe);
 
   void Add(const OuterOp& op);
-  // These take any operator at or inside the outermost one that started at `outer_start_ticks`.
-  void AddInputs(uint64_t outer_start_ticks, const RecordFunction& record);
-  void AddOutputs(uint64_t outer_start_ticks, const RecordFunction& record);
+  // As Dataflow's, for any call at or inside the operator that started at `outer_start_ticks`.
+  size_t AddInputs(uint64_t outer_start_ticks, const RecordFunction& record);
+  void AddOutputs(uint64_t outer_start_ticks, const RecordFunction& record, size_t mark);
 
   // `tid` is the thread that steps. A step that was not seen whole, or is unusual, makes no run.
   void EndStep(uint64_t start_ticks, uint64_t end_ticks, uint32_t tid, bool is_whole,

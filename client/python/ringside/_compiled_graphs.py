@@ -27,6 +27,8 @@ class _Handler(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[tuple[object, ...], _Compilation] = {}
+        # By thread. They come before the start of the compilation that they explain.
+        self._reasons: dict[int, str] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -37,8 +39,11 @@ class _Handler(logging.Handler):
     def _take(self, metadata: dict[str, Any], payload: str) -> None:
         thread = threading.get_ident()
         key = (thread, metadata.get("frame_id"), metadata.get("frame_compile_id"))
-        if "dynamo_start" in metadata:
-            self._open[key] = _Compilation()
+        if metadata.get("artifact", {}).get("name") == "recompile_reasons":
+            self._reasons[thread] = _plain_reasons(payload)
+        elif "dynamo_start" in metadata:
+            reason = self._reasons.pop(thread, "")
+            self._open[key] = _Compilation(reason=reason if key[2] else "")
             _library.begin_compiling()
         elif "bwd_compilation_metrics" in metadata:
             # A backward graph is compiled when it first runs, and nothing tells beforehand.
@@ -48,8 +53,6 @@ class _Handler(logging.Handler):
             return
         elif "dynamo_output_graph" in metadata:
             compilation.graph = payload
-        elif metadata.get("artifact", {}).get("name") == "recompile_reasons":
-            compilation.reason = _plain_reasons(payload)
         elif "compilation_metrics" in metadata:
             del self._open[key]
             _library.end_compiling()
