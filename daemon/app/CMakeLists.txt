@@ -6,5 +6,8 @@ target_compile_definitions(ringside_app PRIVATE RINGSIDE_VERSION="${PROJECT_VERS
 add_executable(ringside_program main.cc)
 set_target_properties(ringside_program PROPERTIES OUTPUT_NAME ringside)
 target_link_libraries(ringside_program PRIVATE ringside_app)
-target_link_options(ringside_program PRIVATE -static-libstdc++ -static-libgcc)
+# Shared dependencies and sanitizers bring a C++ library, and a process must have only one.
+if(RINGSIDE_DEPENDENCY_SUFFIX STREQUAL ".a" AND NOT RINGSIDE_SANITIZE)
+  target_link_options(ringside_program PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 install(TARGETS ringside_program)

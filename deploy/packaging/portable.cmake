@@ -14,5 +14,6 @@ set(CMAKE_MODULE_LINKER_FLAGS_INIT "-Wl,--as-needed")
 # conda-forge has no static archives; bundle.py copies the shared libraries.
 set(RINGSIDE_DEPENDENCY_SUFFIX .so CACHE STRING "")
 set(CMAKE_PREFIX_PATH ${environment})
+set(Python3_ROOT_DIR ${environment})
 set(CMAKE_IGNORE_PATH /usr/include /usr/lib /usr/lib/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu)
 set(ENV{PKG_CONFIG_LIBDIR} ${environment}/lib/pkgconfig)
