@@ -50,13 +50,15 @@ Descriptors ListenIn(RuntimeFolder& folder) {
           .api_listener = folder.Listen(cli::kApiSocket, SOCK_STREAM)};
 }
 
-int Serve(const Config& config) {
+int Serve(Config config) {
   const sigset_t stops = PrepareProcess();
   StartLogging();
   Systemd systemd;
   Descriptors descriptors{std::move(systemd.ingest_listener), std::move(systemd.api_listener)};
   std::optional<RuntimeFolder> folder;
-  if (!descriptors.api_listener.valid()) {
+  if (descriptors.api_listener.valid()) {
+    config.runtime_dir = SocketPathOf(descriptors.api_listener.get()).parent_path();
+  } else {
     descriptors = ListenIn(folder.emplace(config.runtime_dir, /*shared=*/geteuid() == 0));
   }
   descriptors.keeper = systemd.TakeKeeper();

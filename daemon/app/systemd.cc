@@ -36,15 +36,14 @@ bool IsListener(int fd) {
   return getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens != 0;
 }
 
-// Empty unless it is a unix socket, the only kind that tells who is calling.
-std::string SocketFileName(int fd) {
+}  // namespace
+
+std::filesystem::path SocketPathOf(int fd) {
   sockaddr_un address{};
   socklen_t size = sizeof address - 1;
   getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size);
-  return address.sun_family == AF_UNIX ? std::filesystem::path(address.sun_path).filename() : "";
+  return address.sun_family == AF_UNIX ? address.sun_path : "";
 }
-
-}  // namespace
 
 Systemd::Systemd() : manager_address_(TextOfVariable("NOTIFY_SOCKET")) {
   if (!manager_address_.empty()) {
@@ -68,9 +67,9 @@ void Systemd::AdoptDescriptors() {
     std::getline(names, name, ':');
     if (!IsListener(number)) {
       kept_.push_back({std::move(name), std::move(fd)});
-    } else if (SocketFileName(number) == cli::kIngestSocket) {
+    } else if (SocketPathOf(number).filename() == cli::kIngestSocket) {
       ingest_listener = std::move(fd);
-    } else if (SocketFileName(number) == cli::kApiSocket) {
+    } else if (SocketPathOf(number).filename() == cli::kApiSocket) {
       api_listener = std::move(fd);
     } else {
       throw cli::Error("the socket unit passed a socket besides ingest.sock and api.sock");

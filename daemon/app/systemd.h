@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,9 @@
 #include "daemon/model/unique_fd.h"
 
 namespace ringside::app {
+
+// Empty unless it is a unix socket, the only kind that tells who is calling.
+std::filesystem::path SocketPathOf(int fd);
 
 // Outside a unit, the descriptors are not valid and the methods do nothing.
 class Systemd {

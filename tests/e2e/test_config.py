@@ -52,7 +52,7 @@ def test_the_example_has_every_key_and_only_good_values(host):
         ("host_name = 5", 1, "expected text in quotes"),
         ('host_name = ""', 1, "expected text"),
         ('insecure = "yes"', 1, "true or false"),
-        ('\nmetrics = "9464"', 2, "HOST:PORT"),
+        ('\nmetrics = "9464"', 2, "not an address"),
         ('[forward]\ninterval = "soon"', 2, "not a duration"),
         ('[forward]\ninterval = "0s"', 2, "from 10ms"),
         ("[store]\nmax_mib = -1", 2, "whole number from 1"),

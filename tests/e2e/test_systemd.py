@@ -30,7 +30,7 @@ def machine(host, shared):
         machine.wait_for_boot()
         machine.run("dpkg", "--install", "/shared/1.deb")
         yield machine
-        print(machine.run("journalctl", "--lines=60"))
+        print(machine.run("journalctl", "--lines=25"))
 
 
 class Job:
@@ -171,6 +171,8 @@ def test_a_wrong_setting_is_in_the_journal_and_loses_nothing(machine):
 
 def test_a_users_own_units(machine):
     machine.systemctl("stop", "ringside.socket", SERVICE)
+    # nspawn's stand-in for this is a deleted file, over which ProtectKernelLogs cannot mount.
+    machine.run("umount", "/proc/kmsg")
     machine.run("install", "-d", "-o", "alice", "-m", "700", "/run/user/1001")
     manager = "[Service]\nType=notify\nUser=alice\nDelegate=yes\n"
     manager += "Environment=XDG_RUNTIME_DIR=/run/user/1001\nExecStart=/lib/systemd/systemd --user\n"
