@@ -6,11 +6,12 @@ target_include_directories(ringside_layout INTERFACE ${PROJECT_SOURCE_DIR})
 file(GLOB client_sources CONFIGURE_DEPENDS src/*.cc)
 add_library(ringside_client_objects OBJECT ${client_sources})
 target_include_directories(ringside_client_objects PRIVATE include ${PROJECT_SOURCE_DIR})
-target_compile_options(ringside_client_objects PRIVATE
+# Also inside a user's debug build: unoptimised it is slow, and calls into libstdc++.
+target_compile_options(ringside_client_objects PRIVATE -O2 -U_GLIBCXX_ASSERTIONS
                        -fno-exceptions -fno-rtti -fno-semantic-interposition)
 set_target_properties(ringside_client_objects PROPERTIES
                       POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
-                      VISIBILITY_INLINES_HIDDEN ON)
+                      VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ON)
 
 add_library(ringside SHARED $<TARGET_OBJECTS:ringside_client_objects>)
 add_library(ringside::client ALIAS ringside)
