@@ -65,6 +65,6 @@ if ((${#conda[@]})) && ! install_conda "$tools_dir" "${conda[@]}"; then
   echo "install-deps: micromamba could not provide, or is not on PATH: ${conda[*]}" >&2
   [[ -z ${CI:-} ]] || exit 1
   echo "install-deps: going on with Debian's packages; tests that need more will be skipped" >&2
-  debian+=(python3-pytest python3-pytest-timeout python3-grpcio python3-protobuf python3-pip)
+  debian+=(python3-pytest python3-pytest-{timeout,xdist} python3-grpcio python3-protobuf python3-pip)
 fi
 install_debian "${debian[@]}"

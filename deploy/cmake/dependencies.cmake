@@ -18,7 +18,7 @@ function(ringside_static_dependency name)
     if(library MATCHES "^(c|m|dl|rt|pthread|atomic|ssl|crypto)$")
       list(APPEND system ${library})
     else()
-      find_library(${library}_ARCHIVE lib${library}${RINGSIDE_DEPENDENCY_SUFFIX}
+      find_library(${library}_ARCHIVE NAMES lib${library}${RINGSIDE_DEPENDENCY_SUFFIX} lib${library}.a
                    HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
       list(APPEND archives ${${library}_ARCHIVE})
     endif()

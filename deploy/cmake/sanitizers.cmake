@@ -6,6 +6,8 @@ elseif(RINGSIDE_SANITIZE STREQUAL "address")
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(RINGSIDE_SANITIZE STREQUAL "thread")
   set(sanitize -fsanitize=thread)
+  # tests/thread_sanitizer.supp can tell an uninstrumented library only if it is a shared one.
+  set(RINGSIDE_DEPENDENCY_SUFFIX .so CACHE STRING "")
 else()
   message(FATAL_ERROR "RINGSIDE_SANITIZE is address or thread, not '${RINGSIDE_SANITIZE}'")
 endif()

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from harness import BUILD, ROOT, tool
 
+pytestmark = pytest.mark.unsanitized
 CONSUMER = ROOT / "tests/e2e/consumer"
 languages = pytest.mark.parametrize(
     "language, compiler, source", [("C", "cc", "record.c"), ("CXX", "c++", "record.cc")]

@@ -7,6 +7,7 @@ import pytest
 from harness import BUILD, ROOT, tool, wait_for
 from machine import Machine
 
+pytestmark = pytest.mark.unsanitized
 SERVICE = "ringside.service"
 
 
