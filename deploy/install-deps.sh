@@ -59,6 +59,14 @@ install_debian() {
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  # Debian starts what it installs. The tests run servers of their own, so leave no port open.
+  [[ -d /run/systemd/system ]] || return 0
+  for package in "${missing[@]}"; do
+    case $package in
+      prometheus | victoria-metrics) "${as_root[@]}" systemctl disable --now "$package" ;;
+      lttng-tools) "${as_root[@]}" systemctl disable --now lttng-sessiond ;;
+    esac
+  done
 }
 
 if ((${#conda[@]})) && ! install_conda "$tools_dir" "${conda[@]}"; then

@@ -43,8 +43,9 @@ inline std::string_view TakePythonScript(std::string_view& arguments) {
   return {};
 }
 
-// The name of a program or, for an interpreter or a launcher, of its script. Each of the `arguments`
-// ends with a null character. No other argument may become a name: they can hold secrets.
+// The name of a program or, for an interpreter or a launcher, of its script. Each of the
+// `arguments` ends with a null character. No other argument may become a name: they can hold
+// secrets.
 inline std::string_view ProgramName(std::string_view program, std::string_view arguments) {
   if (program.starts_with("python")) {
     const std::string_view script = TakePythonScript(arguments);

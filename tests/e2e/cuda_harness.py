@@ -4,7 +4,6 @@ import json
 import subprocess
 
 import pytest
-
 from harness import BUILD
 
 MS = 1_000_000

@@ -5,7 +5,6 @@ import json
 import os
 
 import pytest
-
 from cuda_harness import (
     MS,
     LiveScript,

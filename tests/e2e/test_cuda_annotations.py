@@ -1,7 +1,6 @@
 """NVTX ranges, the linked collector and stream spans."""
 
 import pytest
-
 from cuda_harness import (
     COLLECTOR,
     MS,

@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-
 from cuda_harness import (
     MS,
     STAND_INS,

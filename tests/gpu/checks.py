@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from cuda_harness import MS, counts, facts, gpu_times, launchers, reasons
 from harness import Host, by_name
 

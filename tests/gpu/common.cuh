@@ -5,12 +5,12 @@
 #include <cstdio>
 #include <cstdlib>
 
-#define CHECK(call)                                                                \
-  do {                                                                             \
-    if (const cudaError_t error = (call); error != cudaSuccess) {                  \
-      std::fprintf(stderr, "%s: %s\n", #call, cudaGetErrorString(error));          \
-      std::_Exit(1);                                                               \
-    }                                                                              \
+#define CHECK(call)                                                       \
+  do {                                                                    \
+    if (const cudaError_t error = (call); error != cudaSuccess) {         \
+      std::fprintf(stderr, "%s: %s\n", #call, cudaGetErrorString(error)); \
+      std::_Exit(1);                                                      \
+    }                                                                     \
   } while (0)
 
 __global__ void Empty() {}
