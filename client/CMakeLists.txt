@@ -24,10 +24,7 @@ set_target_properties(ringside PROPERTIES EXPORT_NAME client SOVERSION 1 LINKER_
 add_library(ringside_static STATIC $<TARGET_OBJECTS:ringside_client_objects>)
 add_library(ringside::client_static ALIAS ringside_static)
 # A program that exports these shares its state with the hooks and plugins that it loads.
-target_link_options(ringside_static INTERFACE
-                    LINKER:--export-dynamic-symbol=ringside_detail_state_v1
-                    LINKER:--export-dynamic-symbol=ringside_detail_thread_v1
-                    LINKER:--export-dynamic-symbol=ringside_detail_off_v1)
+target_link_options(ringside_static INTERFACE LINKER:--export-dynamic-symbol=ringside_detail_*_v1)
 set_target_properties(ringside_static PROPERTIES
                       EXPORT_NAME client_static OUTPUT_NAME ringside LINKER_LANGUAGE C
                       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

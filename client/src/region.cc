@@ -94,7 +94,7 @@ Region* Region::Create(uint32_t generation) {
   region->memfd_ =
       GuardedFd::Adopt(Syscall(SYS_memfd_create, "ringside", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (region->memfd_.IsSet()) region->base_ = SealAndMap(region->memfd_.Get(), size_bytes);
-  if (region->base_ == nullptr) {
+  if (region->base_ == nullptr || !Back(region->base_, layout::kDirectoryOffset)) {
     region->Destroy();
     return nullptr;
   }
@@ -120,7 +120,21 @@ void Region::Destroy() {
   Unmap(this, PrivateBytes(size_bytes_));
 }
 
+bool Region::Back(void* memory, size_t size_bytes) {
+  // MADV_POPULATE_WRITE. Before Linux 5.14 it fails with EINVAL, and pages come when touched.
+  constexpr int kPopulateWrite = 23;
+  const size_t lead = reinterpret_cast<uintptr_t>(memory) % getpagesize();
+  const int64_t result = Syscall(SYS_madvise, static_cast<std::byte*>(memory) - lead,
+                                 size_bytes + lead, kPopulateWrite);
+  return result != -EFAULT && result != -ENOMEM;
+}
+
 std::byte* Region::Allocate(size_t size_bytes, Need need) {
+  std::byte* memory = Reserve(size_bytes, need);
+  return memory != nullptr && Back(memory, size_bytes) ? memory : nullptr;
+}
+
+std::byte* Region::Reserve(size_t size_bytes, Need need) {
   size_bytes = (size_bytes + 63) / 64 * 64;
   const uint32_t heap = layout::HeapOffset(size_bytes_);
   const int64_t start = heap_bytes_.Take(size_bytes, size_bytes_ - heap, need);
@@ -143,11 +157,13 @@ std::byte* Region::StartDefinition(layout::DefinitionType type, size_t size_byte
 
 // Claims and fills an entry in one step, so that a thread which stalls leaves no hole (L1).
 bool Region::FinishDefinition(const std::byte* body) {
+  constexpr uint32_t kEntriesPerPage = 1024;
   auto* directory = reinterpret_cast<std::atomic<uint32_t>*>(base_ + layout::kDirectoryOffset);
   const uint32_t offset = OffsetOf(body - sizeof(layout::Definition));
   const uint32_t capacity = layout::DirectoryCapacity(size_bytes_);
   uint32_t index = first_free_definition_;
   for (; index < capacity; ++index) {
+    if (index % kEntriesPerPage == 0 && !Back(&directory[index], sizeof(uint32_t))) return false;
     uint32_t free = 0;
     if (directory[index].compare_exchange_strong(free, offset)) break;
   }
@@ -171,8 +187,11 @@ Thread* Region::Threads() { return reinterpret_cast<Thread*>(this + 1); }
 
 Thread* Region::TakeThread() {
   uint32_t count = thread_count_;
-  for (uint32_t slot = 0; slot < count; ++slot) {
-    if (Threads()[slot].TryTake()) return &Threads()[slot];
+  for (uint32_t slot = 0; slot < count && free_threads_ > 0; ++slot) {
+    if (Threads()[slot].TryTake()) {
+      --free_threads_;
+      return &Threads()[slot];
+    }
   }
   do {
     if (count == MaxThreads(size_bytes_)) return nullptr;

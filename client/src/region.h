@@ -50,6 +50,11 @@ class alignas(64) Region {
 
   // Zeroed and 64-aligned, or null.
   std::byte* Allocate(size_t size_bytes, Need need);
+  // The same, but each part must pass Back before it is touched.
+  std::byte* Reserve(size_t size_bytes, Need need);
+  // Gives the range its pages. Where the kernel will not overcommit and has none to give, touching
+  // them would raise SIGBUS.
+  static bool Back(void* memory, size_t size_bytes);
   uint32_t OffsetOf(const void* memory) const {
     return static_cast<uint32_t>(static_cast<const std::byte*>(memory) - base_);
   }
@@ -71,6 +76,7 @@ class alignas(64) Region {
 
   // A slot that is free, else a new one, else null.
   Thread* TakeThread();
+  void CountFreeThread() { ++free_threads_; }
 
   // No daemon can be given this region any more, so threads should move to a new one.
   std::atomic<bool> retired;
@@ -97,6 +103,7 @@ class alignas(64) Region {
   // No directory entry before this one is free.
   std::atomic<uint32_t> first_free_definition_;
   std::atomic<uint32_t> thread_count_;
+  std::atomic<int32_t> free_threads_;
 };
 
 }  // namespace ringside::client

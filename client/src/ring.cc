@@ -17,7 +17,7 @@ constexpr uint32_t kSpareLargeRings = 4;
 }  // namespace
 
 bool Thread::StartRing(uint32_t words) {
-  std::byte* memory = region_->Allocate(words * sizeof(uint64_t), Need::kOrdinary);
+  std::byte* memory = region_->Reserve(words * sizeof(uint64_t), Need::kOrdinary);
   const bool defined =
       memory != nullptr &&
       region_->Define(layout::DefinitionType::kRing, Need::kEssential, [&](Encoder& encoder) {
@@ -27,6 +27,7 @@ bool Thread::StartRing(uint32_t words) {
   if (!defined) return false;
   ring_ = cursor = reinterpret_cast<uint64_t*>(memory);
   ring_words_ = words;
+  backed_words_ = 0;
   first_position_ = head_limit = head;
   return true;
 }
@@ -47,6 +48,16 @@ void Thread::GrowRing(size_t record_words) {
   }
 }
 
+bool Thread::BackRing(uint64_t limit) {
+  const auto words =
+      static_cast<uint32_t>(std::min<uint64_t>(limit - first_position_, ring_words_));
+  if (words <= backed_words_) return true;
+  if (!Region::Back(ring_ + backed_words_, (words - backed_words_) * sizeof(uint64_t)))
+    return false;
+  backed_words_ = words;
+  return true;
+}
+
 bool Thread::Fit(size_t words) {
   // The daemon has copied what lies before it; pairs with its release.
   const uint64_t read = std::min(slot_->tail.load(std::memory_order_acquire), head);
@@ -61,13 +72,14 @@ bool Thread::Fit(size_t words) {
   const uint64_t left_in_lap = ring_ + ring_words_ - cursor;
   const bool wraps = words > left_in_lap;
   const uint64_t start = wraps ? head + left_in_lap : head;
-  if (start + words > end_of_room) {
+  // A short way at a time, so that a filling ring is noticed in time.
+  const uint64_t limit = std::min({end_of_room, start + (wraps ? ring_words_ : left_in_lap),
+                                   start + std::max<uint64_t>(words, ring_words_ / 32)});
+  if (start + words > limit || !BackRing(limit)) {
     head_limit = head;
     return false;
   }
-  // A short way at a time, so that a filling ring is noticed in time.
-  head_limit = std::min({end_of_room, start + (wraps ? ring_words_ : left_in_lap),
-                         start + std::max<uint64_t>(words, ring_words_ / 32)});
+  head_limit = limit;
   write_limit_ = std::max(write_limit_, head_limit);
   // An exchange keeps the writes that follow behind it; pairs with the reader's check after a copy.
   slot_->write_limit.exchange(write_limit_);

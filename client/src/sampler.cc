@@ -35,6 +35,19 @@ void RecordStep(uint64_t start_ticks, uint64_t end_ticks, uint64_t number, uint8
   }
 }
 
+// Once for each kind of row, however many hooks fill it.
+void CountSkipped(std::string_view reason) {
+  std::array<std::string_view, std::tuple_size_v<decltype(Hooks::listeners)>> kinds;
+  auto* end = kinds.begin();
+  ForEachListener([&](const Hooks::Listener& listener) {
+    const ringside_listener& hook = listener.callbacks;
+    if (hook.affects == nullptr || !Has(kCostlyOrigins, hook.origin)) return;
+    if (std::find(kinds.begin(), end, hook.affects) != end) return;
+    *end++ = hook.affects;
+    CountLoss(RINGSIDE_SAMPLED_OUT, reason, hook.affects);
+  });
+}
+
 Sampler* CurrentSampler() {
   Life* life = CurrentLife();
   return life != nullptr ? &life->sampler : nullptr;
@@ -167,15 +180,11 @@ void Sampler::EndStretch(uint64_t now_ticks, bool is_step) {
   if (Region* region = CurrentRegion()) {
     (skipped ? region->Header().unsampled_ticks : region->Header().sampled_ticks) += ticks;
   }
-  ForEachListener([&](const Hooks::Listener& listener) {
-    const ringside_listener& hook = listener.callbacks;
-    if (!skipped || hook.affects == nullptr || !Has(kCostlyOrigins, hook.origin)) return;
-    CountLoss(RINGSIDE_SAMPLED_OUT,
-              is_step ? "to keep to the budget, steps ran with operators and GPU work unrecorded"
-                      : "to keep to the budget, windows of time ran with operators and GPU work "
-                        "unrecorded",
-              hook.affects);
-  });
+  if (skipped) {
+    CountSkipped(is_step ? "to keep to the budget, steps ran with operators and GPU work unrecorded"
+                         : "to keep to the budget, windows of time ran with operators and GPU work "
+                           "unrecorded");
+  }
   sampled_out_ = !budget_.Pick();
   stretch_start_ticks_ = now_ticks;
   stretch_forced_ = false;

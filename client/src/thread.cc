@@ -60,6 +60,7 @@ void Thread::Release() {
   position = 0;
   frameless_ = 0;
   Store(busy, 0);
+  region_->CountFreeThread();
   free_ = true;
 }
 

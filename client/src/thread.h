@@ -65,6 +65,7 @@ class alignas(64) Thread : public ringside_detail_thread {
   // Room for one record, or null when the ring is full.
   uint64_t* Reserve(size_t words) { return head + words <= head_limit ? cursor : MakeRoom(words); }
   void Commit(size_t words) {
+    ringside_detail_prefetch(cursor);
     cursor += words;
     head += words;
     // Publishes the record (L3); pairs with the reader's acquire.
@@ -102,6 +103,7 @@ class alignas(64) Thread : public ringside_detail_thread {
   void GrowRing(size_t record_words);
   uint64_t* MakeRoom(size_t words);
   bool Fit(size_t words);
+  bool BackRing(uint64_t limit);
 
   int FindFrame(const ringside_span& span, int below) const;
   void Tidy();
@@ -121,6 +123,8 @@ class alignas(64) Thread : public ringside_detail_thread {
   uint32_t block_entries_ = 0;
 
   uint32_t ring_words_ = 0;
+  // How much of the ring has its pages.
+  uint32_t backed_words_ = 0;
   uint64_t* ring_ = nullptr;
   uint64_t first_position_ = 0;
   uint64_t write_limit_ = 0;

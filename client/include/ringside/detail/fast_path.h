@@ -104,6 +104,16 @@ RINGSIDE_INLINE void ringside_detail_set_busy(struct ringside_detail_thread* thr
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
+/* The ring's next lines were last read by the daemon's processor, and a store that waits for one
+ * would hold up those behind it. */
+RINGSIDE_INLINE void ringside_detail_prefetch(const uint64_t* cursor) {
+#if defined(__x86_64__)
+  __asm__("prefetchw 1024(%0)" : : "r"(cursor));
+#else
+  __builtin_prefetch(cursor + 128, 1);
+#endif
+}
+
 /* Counts one occurrence. The sums that a reader may be using stay untouched (L5). */
 RINGSIDE_INLINE void ringside_detail_count(struct ringside_detail_entry* entry, uint64_t first,
                                            uint64_t second, uint64_t third) {
@@ -181,6 +191,7 @@ RINGSIDE_INLINE int ringside_detail_try_end(const ringside_span* span) {
     thread->self_ticks += self;
     ringside_detail_count(span->entry, duration, self, 0);
     record = thread->cursor;
+    ringside_detail_prefetch(record);
     record[0] = RINGSIDE_DETAIL_SPAN_TAG | (span->position >> 32 << 32) | span->id;
     record[1] = span->start_ticks;
     record[2] = duration;
@@ -193,21 +204,32 @@ RINGSIDE_INLINE int ringside_detail_try_end(const ringside_span* span) {
   return 1;
 }
 
-/* The slow paths get a copy, so that the span itself can stay in registers. */
+/* The slow paths get a copy, made field by field, so that the span itself can stay in registers. */
+RINGSIDE_INLINE void ringside_detail_copy(ringside_span* to, const ringside_span* from) {
+  to->thread = from->thread;
+  to->entry = from->entry;
+  to->start_ticks = from->start_ticks;
+  to->self_ticks = from->self_ticks;
+  to->position = from->position;
+  to->stop_ticks = from->stop_ticks;
+  to->id = from->id;
+}
+
+/* The span is all zeros. */
 RINGSIDE_INLINE void ringside_detail_begin(ringside_span* span, ringside_id* site,
                                            ringside_text name) {
-  if (RINGSIDE_DETAIL_OFF()) {
-    memset(span, 0, sizeof *span);
-  } else if (!ringside_detail_try_begin(span, __atomic_load_n(site, __ATOMIC_ACQUIRE))) {
+  if (!RINGSIDE_DETAIL_OFF() &&
+      !ringside_detail_try_begin(span, __atomic_load_n(site, __ATOMIC_ACQUIRE))) {
     ringside_span begun;
     ringside_detail_begin_slow(&begun, site, name);
-    *span = begun;
+    ringside_detail_copy(span, &begun);
   }
 }
 
 RINGSIDE_INLINE void ringside_detail_end(ringside_span* span) {
   if (span->thread && !ringside_detail_try_end(span)) {
-    ringside_span ending = *span;
+    ringside_span ending;
+    ringside_detail_copy(&ending, span);
     ringside_detail_end_slow(&ending);
   }
   span->thread = RINGSIDE_NULL;

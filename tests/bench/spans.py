@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""What recording costs a program, beside two bare clock reads and its peers, with a daemon draining.
+
+Usage: tests/bench/spans.py [--rounds 100]
+"""
+
+import argparse
+import contextlib
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+from harness import BUILD, Host
+
+# In namespaces of its own, LTTng's daemon meets no other and ends with the benchmark. Its buffers
+# hold a whole round, so that it drops nothing.
+WITH_LTTNG = """
+mount -t tmpfs none /run && mount -t tmpfs none /dev/shm
+{
+  lttng-sessiond --daemonize --no-kernel
+  lttng create bench --output=/run/trace
+  lttng enable-channel --userspace --subbuf-size=1M --num-subbuf=8 --tracefile-size=16M \\
+    --tracefile-count=2 spans
+  lttng enable-event --userspace --channel=spans 'bench:*'
+  lttng start
+} >/dev/null
+"$@"
+"""
+OWN_NAMESPACES = ("unshare", "--mount", "--net", "--pid", "--fork")
+
+
+def figures(host: Host, *command: object) -> dict[str, float]:
+    lines = host.execute(*command).stdout.splitlines()
+    return {name: float(number) for name, number in map(str.split, lines)}
+
+
+def show(what: str, measured: str, target: str = "", met: bool | None = None) -> None:
+    verdict = {None: "", True: "met", False: "MISSED"}[met]
+    print(f"{what:<36}{measured:<44}{target:<16}{verdict}".rstrip())
+
+
+def show_ratio(what: str, ns: float, floor: str, floor_ns: float, most: float | None) -> None:
+    measured = f"{ns:7.2f} ns {ns / floor_ns:6.2f}x {floor}"
+    if most is None:
+        show(what, measured)
+    else:
+        show(what, measured, f"at most {most:.2f}x", ns / floor_ns <= most)
+
+
+def time_records(host: Host, rounds: int) -> None:
+    peers = (*OWN_NAMESPACES, "sh", "-ec", WITH_LTTNG, "sh") if os.geteuid() == 0 else ()
+    ns = figures(host, *peers, host.program("span_bench"), rounds)
+    if host.program("opentelemetry_bench").exists():
+        ns |= figures(host, host.program("opentelemetry_bench"), rounds // 5 + 1)
+
+    show("two rdtsc", f"{ns['two_reads']:7.2f} ns")
+    for what, case, most in (
+        ("span, literal name", "literal", 1.10),
+        ("span, 128 run-time names", "run_time_name", 2),
+        ("DAG operator", "dag_operator", 2),
+        ("value", "value", None),
+    ):
+        show_ratio(what, ns[case], "two rdtsc", ns["two_reads"], most)
+    timed_work = ns["two_reads_round_work"]
+    show_ratio("span round work", ns["literal_round_work"], "two rdtsc round it", timed_work, None)
+    show("disabled span", f"{ns['disabled']:7.2f} ns", "under 1 ns", ns["disabled"] < 1)
+    show_ratio("function with a fired first use", ns["first_use"], "without", ns["function"], 1.05)
+    for what, case, least, needs in (
+        ("heap record and moodycamel queue", "heap_queue", 3, ""),
+        ("LTTng-UST", "lttng", 5, "root"),
+        ("OpenTelemetry C++", "opentelemetry", 20, "tests/bench/run.sh to install it"),
+    ):
+        if case not in ns:
+            show(what, f"not measured: needs {needs}")
+            continue
+        ratio = ns[case] / ns["literal"]
+        measured = f"{ns[case]:7.2f} ns {ratio:6.2f}x a literal span"
+        show(what, measured, f"at least {least}x", ratio >= least)
+    coverage = host.query("spans")["coverage"]
+    show("spans that met a full ring", f"{coverage['ledger_only']} of {coverage['recorded']}")
+
+
+def launch_ms(host: Host, **env: str) -> float:
+    times = []
+    for _ in range(41):
+        start = time.perf_counter()
+        host.execute(host.program("attach_bench"), env=env, timeout=None)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1000
+
+
+def time_fixed_costs(host: Host) -> None:
+    program = host.program("attach_bench")
+    attach_us = statistics.median(figures(host, program)["attach_us"] for _ in range(41))
+    show("first record", f"{attach_us:7.0f} us", "under 1 ms", attach_us < 1000)
+    kib = figures(host, program, "threads")["thread_kib"]
+    show("resident for a quiet thread", f"{kib:7.0f} KiB", "under 256 KiB", kib < 256)
+    stripped = host.folder / "stripped.so"
+    host.execute("strip", "-o", stripped, BUILD / "lib" / "libringside.so")
+    size = stripped.stat().st_size
+    show("stripped library", f"{size / 1000:7.0f} KB", "under 100 KB", size < 100_000)
+
+
+def time_launch(host: Host, daemon_is: str) -> None:
+    added_ms = launch_ms(host) - launch_ms(host, RINGSIDE_DISABLE="1")
+    what = f"start and exit, daemon {daemon_is}"
+    show(what, f"{added_ms:7.2f} ms added", "under 10 ms", added_ms < 10)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=100)
+    rounds = parser.parse_args().rounds
+    with contextlib.closing(Host()) as host:
+        time_launch(host, "absent")
+        daemon = host.start_daemon()
+        time_records(host, rounds)
+        time_fixed_costs(host)
+        daemon.freeze()
+        time_launch(host, "stopped")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The library as a file: what it needs, what it shows, and how it lives with its own copies."""
+
+import importlib.util
+import re
+import sys
+
+import pytest
+from harness import BUILD, ROOT, missing, tool
+from scenarios import counts
+
+LIBRARY = BUILD / "lib" / "libringside.so"
+
+
+def plugin(host, name):
+    return host.program(f"client_plugin_{name}.so")
+
+
+def test_it_exports_its_headers_and_no_more(host):
+    headers = "".join(path.read_text() for path in (ROOT / "client" / "include").rglob("*.h"))
+    declared = re.findall(r"^RINGSIDE_API [^;]*?\b(ringside_\w+)(?:\(|_v1|;)", headers, re.M)
+    listing = host.execute("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY)
+    exported = {name.removesuffix("_v1") for name in listing.stdout.split()}
+    assert exported == {name.removesuffix("_v1") for name in declared} | {"ringside_detail_state"}
+
+
+def test_it_needs_libc_alone_and_is_small(host):
+    needed = re.findall(r"NEEDED.*\[(.*)\]", host.execute("readelf", "-d", LIBRARY).stdout)
+    assert needed == ["libc.so.6"]
+    stripped = host.folder / "stripped.so"
+    host.execute("strip", "-o", stripped, LIBRARY)
+    assert stripped.stat().st_size < 100_000
+
+
+def test_the_headers_are_clean_for_strict_users(host):
+    source = host.folder / "user.cc"
+    source.write_text(
+        "#include <ringside/hooks.h>\n#include <ringside/ringside.hpp>\n"
+        'void Use(const std::string& name) { RINGSIDE_SPAN("a"); RINGSIDE_SPAN(name);'
+        'RINGSIDE_VALUE("v", name.size()); RINGSIDE_USAGE_ONCE("u"); ringside::Span span(name); }'
+    )
+    warnings = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Wold-style-cast", "-pedantic"]
+    include = f"-I{ROOT}/client/include"
+    options = ["-std=c++17", "-O2", "-fno-exceptions", "-Werror", *warnings, include]
+    host.execute(tool("g++"), *options, "-c", source, "-o", host.folder / "user.o")
+
+
+def test_linking_alone_does_nothing(host, daemon):
+    log = host.folder / "strace.log"
+    environment = {"LD_PRELOAD": LIBRARY}
+    host.execute(tool("strace"), "-o", log, host.program("client_c99"), "idle", env=environment)
+    assert "exit_group(0)" in log.read_text()
+    assert not re.search("memfd_create|socket|clocksource|madvise", log.read_text())
+    assert host.query("processes")["processes"] == []
+
+
+@pytest.mark.parametrize("names", [("static_a", "static_b"), ("static_a", "shared")])
+def test_copies_in_plugins_act_as_one(host, daemon, names):
+    host.execute(host.program("client_plugin_host"), *(plugin(host, name) for name in names))
+    spans = host.rows("spans")
+    outer, inner = (spans[f"plugin.{name}"] for name in names)
+    assert outer["time"]["count"] == inner["time"]["count"] == 200
+    assert outer["self_ns"] + inner["self_ns"] == pytest.approx(outer["time"]["total_ns"], rel=1e-3)
+    assert {f"unload.{name}" for name in names} < spans.keys()
+    assert host.rows("usage")["plugin.any"]["process_count"] == 1
+
+
+def test_a_hidden_copy_can_be_unloaded(host, daemon):
+    host.execute(host.program("client_plugin_host"), plugin(host, "hidden"), plugin(host, "shared"))
+    expected = {"plugin.hidden": 200, "plugin.shared": 200, "unload.hidden": 2, "unload.shared": 2}
+    assert counts(host) == expected
+
+
+def test_it_loads_before_and_after_torch_and_grpc(host, daemon):
+    if not all(map(importlib.util.find_spec, ("torch", "grpc"))):
+        missing("PyTorch or grpcio")
+    script = (
+        "import ctypes, sys\n"
+        "ctypes.CDLL(sys.argv[1]).Record(None)\n"
+        "import grpc, torch\n"
+        "assert torch.ones(64, 64).matmul(torch.ones(64, 64)).sum() == 64**3\n"
+        "for path in sys.argv[1:]: ctypes.CDLL(path).Record(None)"
+    )
+    plugins = [plugin(host, name) for name in ("shared", "static_a", "hidden")]
+    host.execute(sys.executable, "-c", script, *plugins)
+    expected = {"plugin.shared": 2, "plugin.static_a": 1, "plugin.hidden": 1}
+    assert counts(host, "--match", "plugin") == expected
