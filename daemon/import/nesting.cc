@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace ringside::importer {
 namespace {
@@ -41,11 +42,10 @@ std::vector<SpanEvent> WithoutOnlyChildren(std::vector<SpanEvent> spans,
   // A first child follows its parent. It is the only one unless another span of its depth comes
   // before the next shallower one.
   std::vector<bool> has_later_sibling(spans.size());
-  std::vector<bool> seen_at_depth;
+  std::vector<uint8_t> seen_at_depth;
   for (size_t i = spans.size(); i-- > 0;) {
     seen_at_depth.resize(size_t{spans[i].depth} + 1);
-    has_later_sibling[i] = seen_at_depth.back();
-    seen_at_depth.back() = true;
+    has_later_sibling[i] = std::exchange(seen_at_depth.back(), 1) != 0;
   }
   std::vector<uint32_t> dropped_depths;
   SpanEvent previous{.depth = SpanEvent::kDetached};
@@ -113,7 +113,9 @@ void NestSpans(std::vector<SpanEvent>& spans, const std::vector<bool>& folds) {
     span.depth = static_cast<uint32_t>(open.size());
     open.push_back(span);
   }
-  spans = WithoutOnlyChildren(std::move(spans), folds);
+  if (std::ranges::any_of(spans, [&](const SpanEvent& span) { return folds[span.name]; })) {
+    spans = WithoutOnlyChildren(std::move(spans), folds);
+  }
 
   open.clear();
   size_t ended = 0;

@@ -30,11 +30,16 @@ constexpr std::string_view kNoDuration = "Events without a duration, or with a n
 constexpr std::string_view kDagEvents = "DAG runs and operators";
 
 // Ids that are text, or too large for a viewer, get numbers that Linux hands out to nobody.
-int64_t NumberOfId(const std::string& id, size_t index) {
+int64_t NumberOfId(const TraceId& id, size_t index) {
   constexpr int64_t kMadeUp = int64_t{1} << 23;
-  int32_t number = 0;
-  return absl::SimpleAtoi(id, &number) && number > 0 ? number
-                                                     : kMadeUp + static_cast<int64_t>(index);
+  const bool usable = id.text.empty() && id.key > 0 && id.key <= INT32_MAX;
+  return usable ? id.key : kMadeUp + static_cast<int64_t>(index);
+}
+
+template <typename Number>
+void DigestNumber(const Number& number, uint64_t& digest) {
+  const auto bytes = std::bit_cast<std::array<char, sizeof(number)>>(number);
+  Digest({bytes.data(), bytes.size()}, digest);
 }
 
 // Without ProfilerStep#N, a step runs from one end of the last optimizer's step to the next.
@@ -63,6 +68,20 @@ std::vector<model::StepEvent> StepsOfOptimizer(const FileProcess& process,
 }
 
 }  // namespace
+
+bool ParseWhole(std::string_view text, int64_t& whole) {
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  return absl::SimpleAtoi({text.data(), text.size()}, &whole);
+}
+
+void TraceId::Set(std::string_view written) {
+  text.clear();
+  if (ParseWhole(written, key)) return;
+  uint64_t hash = 0;
+  Digest(written, hash);
+  key = static_cast<int64_t>(hash);
+  text = written;
+}
 
 struct TraceBuilder::Role {
   enum Use : uint8_t { kSpan, kCall, kLaunch, kGpu, kStep, kDag, kIgnored };
@@ -125,10 +144,10 @@ absl::Status TraceBuilder::Add(const TraceEvent& event) {
     return absl::OkStatus();
   }
 
-  const std::array<int64_t, 4> numbers = {*event.time_ns, event.duration_ns.value_or(-1),
-                                          event.phase, process->file.source.process.pid};
-  Digest({reinterpret_cast<const char*>(numbers.data()), sizeof(numbers)}, digest_);
-  Digest(event.name, digest_);
+  // NameOf adds the name.
+  DigestNumber(
+      std::array{*event.time_ns, event.duration_ns.value_or(-1), event.pid.key, event.tid.key},
+      digest_);
   const Role& role = RoleOf(event.category);
   if (event.phase == 'C') {
     AddCounter(*process, event);
@@ -145,22 +164,19 @@ absl::Status TraceBuilder::Add(const TraceEvent& event) {
 }
 
 TraceBuilder::Process* TraceBuilder::ProcessOf(const TraceEvent& event) {
-  if (const auto known = by_pid_.find(event.pid); known != by_pid_.end()) return known->second;
+  if (const auto known = by_pid_.find(event.pid.key); known != by_pid_.end()) return known->second;
   if (processes_.size() == kMaxProcesses) return nullptr;
   Process& process = processes_.emplace_back();
   process.file.source.process.pid = NumberOfId(event.pid, processes_.size());
-  if (int64_t number = 0; !absl::SimpleAtoi(event.pid, &number)) {
-    process.file.source.process.program = NameText(event.pid);
-  }
-  return by_pid_[event.pid] = &process;
+  process.file.source.process.program = NameText(event.pid.text);
+  return by_pid_[event.pid.key] = &process;
 }
 
 model::ThreadId TraceBuilder::ThreadOf(Process& process, const TraceEvent& event) {
   std::vector<model::Thread>& threads = process.file.source.threads;
-  const auto [entry, added] = process.threads.try_emplace(event.tid, threads.size());
+  const auto [entry, added] = process.threads.try_emplace(event.tid.key, threads.size());
   if (added) {
-    const int64_t tid = NumberOfId(event.tid, threads.size());
-    threads.push_back({tid, std::to_string(tid) == event.tid ? "" : NameText(event.tid)});
+    threads.push_back({NumberOfId(event.tid, threads.size()), NameText(event.tid.text)});
     process.file.spans.emplace_back();
     ++thread_count_;
   }
@@ -169,10 +185,11 @@ model::ThreadId TraceBuilder::ThreadOf(Process& process, const TraceEvent& event
 
 model::NameId TraceBuilder::NameOf(Process& process, NameKind kind, Origin origin,
                                    std::string_view text, int64_t device) {
-  key_.assign({static_cast<char>(kind), static_cast<char>(origin)});
-  if (device >= 0) absl::StrAppend(&key_, device, " ");
-  key_.append(text);
-  if (const auto known = process.names.find(key_); known != process.names.end()) {
+  uint64_t key = static_cast<uint64_t>(device) << 16 | static_cast<uint64_t>(kind) << 8 |
+                 static_cast<uint64_t>(origin);
+  Digest(text, key);
+  digest_ += key;
+  if (const auto known = process.names.find(key); known != process.names.end()) {
     return known->second;
   }
   if (name_count_ >= kMaxTraceNames && (text != kOverflowName || device > 0)) {
@@ -183,7 +200,7 @@ model::NameId TraceBuilder::NameOf(Process& process, NameKind kind, Origin origi
   names.push_back({kind, origin, NameText(text)});
   if (device >= 0) names.back().attributes = {{model::attribute::kDevice, std::to_string(device)}};
   process.from_kineto.push_back(false);
-  return process.names[key_] = static_cast<model::NameId>(names.size() - 1);
+  return process.names[key] = static_cast<model::NameId>(names.size() - 1);
 }
 
 model::NameId TraceBuilder::SpanName(Process& process, const Role& role, std::string_view text) {
@@ -214,8 +231,7 @@ void TraceBuilder::AddCounter(Process& process, const TraceEvent& event) {
     const model::NameId name = NameOf(process, NameKind::kValue, Origin::kUser,
                                       alone ? event.name : absl::StrCat(event.name, ".", key));
     process.file.rest.values.push_back({*event.time_ns, value, name});
-    const auto bits = std::bit_cast<std::array<char, sizeof(value)>>(value);
-    Digest({bits.data(), bits.size()}, digest_);
+    DigestNumber(value, digest_);
   }
 }
 
@@ -323,9 +339,9 @@ void TraceBuilder::FinishSpans(Process& process) {
   if (steps.empty()) steps = StepsOfOptimizer(process.file, process.from_kineto);
 }
 
-Content TraceBuilder::Finish(int64_t base_ns, std::optional<int32_t> rank) {
-  Content content{.format = "trace", .base_ns = base_ns, .digest = digest_};
-  Digest(absl::StrCat(base_ns, " ", rank.value_or(-1)), content.digest);
+Content TraceBuilder::Finish(const TraceHeader& header) {
+  Content content{.format = "trace", .base_ns = header.base_ns, .digest = digest_};
+  Digest(absl::StrCat(header.base_ns, " ", header.rank.value_or(-1)), content.digest);
   AssignGpuWork();
   for (Process& process : processes_) {
     FinishSpans(process);
@@ -333,8 +349,9 @@ Content TraceBuilder::Finish(int64_t base_ns, std::optional<int32_t> rank) {
     const bool has_spans =
         std::ranges::any_of(process.file.spans, [](const auto& spans) { return !spans.empty(); });
     if (!has_spans && rest.values.empty() && rest.steps.empty() && rest.gpu.empty()) continue;
-    std::optional<int32_t>& own_rank = process.file.source.process.scope.rank;
-    if (!own_rank) own_rank = rank;
+    model::Process& described = process.file.source.process;
+    if (!described.scope.rank) described.scope.rank = header.rank;
+    if (header.world_size) described.facts["world_size"] = std::to_string(*header.world_size);
     content.processes.push_back(std::move(process.file));
   }
   for (const auto& [what, count] : left_out_) {

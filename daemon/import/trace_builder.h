@@ -16,6 +16,22 @@
 
 namespace ringside::importer {
 
+// Also takes "7.0", as tables of floats write it.
+bool ParseWhole(std::string_view text, int64_t& whole);
+
+// A pid or a tid, which a trace may give as a number or as text.
+struct TraceId {
+  void Set(int64_t number) {
+    key = number;
+    text.clear();
+  }
+  void Set(std::string_view written);
+
+  // The number, or a hash of the text.
+  int64_t key = 0;
+  std::string text;
+};
+
 // The fields of one event that mean something here.
 struct TraceEvent {
   // The members of "args". All but `name` are 0 where absent.
@@ -31,8 +47,9 @@ struct TraceEvent {
   char phase = 0;
   std::string name;
   std::string category;
-  // As written, since each may be a number or text.
-  std::string pid, tid, id;
+  TraceId pid, tid;
+  // Of an asynchronous span.
+  std::string id;
   std::optional<int64_t> time_ns;
   std::optional<int64_t> duration_ns;
   Args args;
@@ -41,13 +58,20 @@ struct TraceEvent {
   std::vector<std::pair<std::string, double>> series;
 };
 
+// What a trace says outside its events.
+struct TraceHeader {
+  int64_t base_ns = 0;
+  // For the processes that name none.
+  std::optional<int32_t> rank;
+  std::optional<int32_t> world_size;
+};
+
 class TraceBuilder {
  public:
   // An error says what is wrong with the event, but not where it is.
   absl::Status Add(const TraceEvent& event);
 
-  // `rank` is for the processes that name none.
-  Content Finish(int64_t base_ns, std::optional<int32_t> rank);
+  Content Finish(const TraceHeader& header);
 
  private:
   // What an event's category makes of it.
@@ -55,9 +79,9 @@ class TraceBuilder {
 
   struct Process {
     FileProcess file;
-    // Keyed by kind, origin, device and text.
-    absl::flat_hash_map<std::string, model::NameId> names;
-    absl::flat_hash_map<std::string, model::ThreadId> threads;
+    // By a hash of kind, origin, device and text.
+    absl::flat_hash_map<uint64_t, model::NameId> names;
+    absl::flat_hash_map<int64_t, model::ThreadId> threads;
     // By NameId: whether PyTorch's profiler wrote it.
     std::vector<bool> from_kineto;
     std::vector<Mark> marks;
@@ -93,13 +117,12 @@ class TraceBuilder {
 
   // A deque, since others point into it.
   std::deque<Process> processes_;
-  absl::flat_hash_map<std::string, Process*> by_pid_;
+  absl::flat_hash_map<int64_t, Process*> by_pid_;
   // By the process that they are for (null for any) and correlation id.
   absl::flat_hash_map<std::pair<Process*, int64_t>, Launch> launches_;
   std::vector<GpuWork> gpu_work_;
   size_t name_count_ = 0;
   size_t thread_count_ = 0;
-  std::string key_;
   uint64_t digest_ = 0;
   // How many events were left out, by the reason.
   std::map<std::string_view, uint64_t> left_out_;

@@ -105,7 +105,12 @@ class TraceHandler {
     return true;
   }
   bool on_string(JsonText last, size_t, error_code& error) { return Scalar(last, true, error); }
-  bool on_int64(int64_t, JsonText last, error_code& error) { return Scalar(last, false, error); }
+  bool on_int64(int64_t value, JsonText last, error_code& error) {
+    if (may_be_series_ || !TakeParsed(value)) return Scalar(last, false, error);
+    field_ = Field::kOther;
+    partial_.clear();
+    return true;
+  }
   bool on_uint64(uint64_t, JsonText last, error_code& error) { return Scalar(last, false, error); }
   bool on_double(double, JsonText last, error_code& error) { return Scalar(last, false, error); }
   bool on_bool(bool value, error_code& error) {
@@ -128,7 +133,7 @@ class TraceHandler {
 
   absl::StatusOr<Content> Finish() {
     if (!has_list_) return absl::InvalidArgumentError("it is JSON, but has no \"traceEvents\"");
-    return builder_.Finish(base_ns_, rank_);
+    return builder_.Finish(header_);
   }
 
  private:
@@ -140,9 +145,11 @@ class TraceHandler {
     kEvents,
     kDistributedInfo,
     kRank,
+    kWorldSize,
     kBaseTime,
     kPhase,
     kText,
+    kLane,
     kId,
     kTime,
     kDuration,
@@ -153,7 +160,10 @@ class TraceHandler {
   };
 
   Field OuterField(std::string_view key) const {
-    if (depth_ == 2 && inside_ == Field::kDistributedInfo && key == "rank") return Field::kRank;
+    if (depth_ == 2 && inside_ == Field::kDistributedInfo) {
+      if (key == "rank") return Field::kRank;
+      if (key == "world_size") return Field::kWorldSize;
+    }
     if (depth_ != 1) return Field::kOther;
     if (key == "traceEvents") return Field::kEvents;
     if (key == "distributedInfo") return Field::kDistributedInfo;
@@ -197,6 +207,10 @@ class TraceHandler {
   Field Into(std::string& text) {
     text_ = &text;
     return Field::kText;
+  }
+  Field Into(TraceId& lane) {
+    lane_ = &lane;
+    return Field::kLane;
   }
   Field Into(int64_t& number) {
     number_ = &number;
@@ -247,6 +261,21 @@ class TraceHandler {
     return good;
   }
 
+  // The commonest numbers need not be read a second time.
+  bool TakeParsed(int64_t value) {
+    const bool time = field_ == Field::kTime || field_ == Field::kDuration;
+    if (time && value >= 0 && value <= kMaxTraceTimeNs / 1000) {
+      (field_ == Field::kTime ? event_.time_ns : event_.duration_ns) = value * 1000;
+    } else if (field_ == Field::kLane) {
+      lane_->Set(value);
+    } else if (field_ == Field::kNumber) {
+      *number_ = value;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   bool Take(std::string_view value, bool quoted, error_code& error) {
     const absl::string_view digits(value.data(), value.size());
     if (double number = 0; std::exchange(may_be_series_, false) &&
@@ -262,6 +291,9 @@ class TraceHandler {
       case Field::kText:
         text_->assign(value);
         return true;
+      case Field::kLane:
+        lane_->Set(value);
+        return true;
       case Field::kId:
         event_.id.assign(value);
         return true;
@@ -272,8 +304,7 @@ class TraceHandler {
       case Field::kOther:
         return true;
       default:
-        return absl::SimpleAtoi(digits, &whole) ? TakeWhole(field, whole, error)
-                                                : MayIgnore(field, error);
+        return ParseWhole(value, whole) ? TakeWhole(field, whole, error) : MayIgnore(field, error);
     }
   }
 
@@ -287,11 +318,15 @@ class TraceHandler {
   bool TakeWhole(Field field, int64_t whole, error_code& error) {
     if (field == Field::kNumber) *number_ = whole;
     if (field == Field::kProcessRank) event_.args.rank = whole;
-    if (field == Field::kTriple && element_ < 3)
+    if (field == Field::kTriple && element_ < 3) {
       (*triple_)[element_++] = static_cast<uint32_t>(whole);
-    if (field == Field::kRank && whole >= 0 && whole <= INT32_MAX)
-      rank_ = static_cast<int32_t>(whole);
-    if (field == Field::kBaseTime && whole >= 0 && whole <= kMaxTraceTimeNs) base_ns_ = whole;
+    }
+    if (whole >= 0 && whole <= INT32_MAX) {
+      if (field == Field::kRank) header_.rank = static_cast<int32_t>(whole);
+      if (field == Field::kWorldSize) header_.world_size = static_cast<int32_t>(whole);
+    }
+    if (field == Field::kBaseTime && whole >= 0 && whole <= kMaxTraceTimeNs)
+      header_.base_ns = whole;
     return field != Field::kEvents || MayIgnore(field, error);
   }
 
@@ -303,10 +338,12 @@ class TraceHandler {
 
   void BeginEvent() {
     event_.phase = 0;
-    for (std::string* text : {&event_.name, &event_.category, &event_.pid, &event_.tid, &event_.id,
-                              &event_.args_name}) {
-      text->clear();
-    }
+    event_.name.clear();
+    event_.category.clear();
+    event_.id.clear();
+    event_.args_name.clear();
+    event_.pid.Set(0);
+    event_.tid.Set(0);
     event_.time_ns = event_.duration_ns = std::nullopt;
     event_.args = {};
     event_.series.clear();
@@ -333,6 +370,7 @@ class TraceHandler {
   // The member of the event, or of the outer object, that is open.
   Field inside_ = Field::kOther;
   std::string* text_ = nullptr;
+  TraceId* lane_ = nullptr;
   int64_t* number_ = nullptr;
   std::array<uint32_t, 3>* triple_ = nullptr;
   size_t element_ = 0;
@@ -343,8 +381,7 @@ class TraceHandler {
 
   TraceEvent event_;
   TraceBuilder builder_;
-  int64_t base_ns_ = 0;
-  std::optional<int32_t> rank_;
+  TraceHeader header_;
   std::string problem_;
 };
 
