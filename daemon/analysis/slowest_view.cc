@@ -112,6 +112,7 @@ absl::Status ViewSlowest(const Context& context, recorder::Recorder* recorder,
         "single instances make no time series: leave out the interval");
   }
   SlowestSearch search(context);
+  Coverage coverage;
   std::set<model::Scope> selected;
   for (const store::StoredScope& stored : context.scopes_at_any_time()) {
     selected.insert(stored.scope);
@@ -127,10 +128,11 @@ absl::Status ViewSlowest(const Context& context, recorder::Recorder* recorder,
     RINGSIDE_ASSIGN_OR_RETURN(const std::vector<store::StoredState> states,
                               context.snapshot().States({&scope, 1}, recorder::kSlowestKind));
     for (const store::StoredState& stored : states) {
-      RINGSIDE_ASSIGN_OR_RETURN(recorder::Timeline timeline,
-                                recorder::DecodeTimeline(stored.state.content));
-      timeline.process.scope = stored.scope;
-      search.Add(std::move(timeline));
+      if (auto timeline = recorder::DecodeTimeline(stored.state.content, stored.scope)) {
+        search.Add(*std::move(timeline));
+      } else {
+        coverage.AddReason(recorder::kDamagedTimeline);
+      }
     }
   }
 
@@ -139,7 +141,6 @@ absl::Status ViewSlowest(const Context& context, recorder::Recorder* recorder,
     FillInstance(found[i], *response.add_slowest());
   }
   response.mutable_page()->set_total_rows(found.size());
-  Coverage coverage;
   coverage.AddCounted(found.size());
   return coverage.Fill(context, {model::kind::kSpan}, *response.mutable_coverage());
 }

@@ -62,8 +62,8 @@ absl::StatusOr<std::unique_ptr<TraceExport>> TraceExport::Plan(const Context& co
     plan->window_ = {context.vantage().now_ns, context.vantage().now_ns + length_ns};
   } else {
     RINGSIDE_RETURN_IF_ERROR(plan->PickPast(context, request));
-    RINGSIDE_RETURN_IF_ERROR(plan->DescribeLosses(context));
   }
+  RINGSIDE_ASSIGN_OR_RETURN(*plan->summary_.mutable_coverage(), plan->Losses(context));
   return plan;
 }
 
@@ -111,21 +111,23 @@ absl::Status TraceExport::PickPast(const Context& context, const v1::TraceReques
     std::ranges::sort(states, std::greater(), &store::StoredState::time_ns);
     for (const store::StoredState& stored : states) {
       if (in_memory.contains(stored.state.key)) continue;
-      RINGSIDE_ASSIGN_OR_RETURN(Timeline timeline, recorder::DecodeTimeline(stored.state.content));
-      timeline.process.scope = stored.scope;
-      take_in(timeline);
-      timelines_.push_back(std::move(timeline));
+      if (auto timeline = recorder::DecodeTimeline(stored.state.content, stored.scope)) {
+        take_in(timelines_.emplace_back(*std::move(timeline)));
+      } else {
+        damaged_ = true;
+      }
     }
   }
   // A process that hangs is of interest however long ago it last spoke.
   std::erase_if(timelines_, [&](const Timeline& timeline) {
+    if (filter_.has_until() && FirstStartNs(timeline, window_) >= window_.until_ns) return true;
     return timeline.LastNs() < window_.since_ns &&
            !(cursor_.contains(timeline.key) && IsRunningTimeline(timeline));
   });
   return absl::OkStatus();
 }
 
-absl::Status TraceExport::DescribeLosses(const Context& context) {
+absl::StatusOr<v1::Coverage> TraceExport::Losses(const Context& context) const {
   std::set<model::Scope> shown;
   for (const Timeline& timeline : timelines_) shown.insert(timeline.process.scope);
   std::vector<store::StoredScope> scopes = context.scopes_at_any_time();
@@ -139,7 +141,24 @@ absl::Status TraceExport::DescribeLosses(const Context& context) {
   if (spans.totals.count > spans.totals.recorded) {
     coverage.AddReason("Some spans of these runs were only counted, and are in no timeline.");
   }
-  return coverage.Fill(context.Narrowed(std::move(scopes)), {}, *summary_.mutable_coverage());
+  if (damaged_) coverage.AddReason(recorder::kDamagedTimeline);
+  v1::Coverage losses;
+  RINGSIDE_RETURN_IF_ERROR(coverage.Fill(context.Narrowed(std::move(scopes)), {}, losses));
+  return losses;
+}
+
+absl::Status TraceExport::CountLossesSincePlan(const Context& context) {
+  RINGSIDE_ASSIGN_OR_RETURN(v1::Coverage now, Losses(context));
+  const v1::Coverage& then = summary_.coverage();
+  const auto gain = [](uint64_t after, uint64_t before) { return after - std::min(after, before); };
+  now.set_ledger_only(gain(now.ledger_only(), then.ledger_only()));
+  now.set_sampled_out(gain(now.sampled_out(), then.sampled_out()));
+  now.set_dropped(gain(now.dropped(), then.dropped()));
+  now.set_refused(gain(now.refused(), then.refused()));
+  if (now.ledger_only() + now.sampled_out() + now.dropped() + now.refused() == 0)
+    now.clear_reasons();
+  *summary_.mutable_coverage() = std::move(now);
+  return absl::OkStatus();
 }
 
 void TraceExport::Begin(recorder::ChromeTrace::Sink sink) {

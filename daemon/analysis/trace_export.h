@@ -15,7 +15,7 @@
 
 namespace ringside::analysis {
 
-// Only Plan needs the store, so that a slow reader holds no snapshot open.
+// What writes does not need the store, so that a slow reader holds no snapshot open.
 class TraceExport {
  public:
   // `recorder` is null where nothing records.
@@ -27,6 +27,8 @@ class TraceExport {
   void Begin(recorder::ChromeTrace::Sink sink);
   // Writes what has been recorded since. Returns false if nobody reads it any more.
   bool CatchUp();
+  // For a trace of the next seconds, once they are over.
+  absl::Status CountLossesSincePlan(const Context& context);
   // Ends the file, and returns the last message.
   v1::TraceResponse Finish(int64_t now_ns);
 
@@ -40,7 +42,8 @@ class TraceExport {
   bool Selects(const model::Scope& scope) const;
   std::vector<recorder::Timeline> ReadRecorder();
   absl::Status PickPast(const Context& context, const v1::TraceRequest& request);
-  absl::Status DescribeLosses(const Context& context);
+  // Of the whole runs that have a timeline here.
+  absl::StatusOr<v1::Coverage> Losses(const Context& context) const;
   void Write(const recorder::Timeline& timeline);
 
   const model::Caller caller_;
@@ -52,6 +55,7 @@ class TraceExport {
   std::vector<recorder::Timeline> timelines_;
   std::unique_ptr<recorder::ChromeTrace> trace_;
   int64_t forgotten_until_ns_ = recorder::kBeforeAll;
+  bool damaged_ = false;
   v1::TraceResponse summary_;
 };
 

@@ -116,7 +116,12 @@ class FilesService final : public v1::Files::Service {
       response.set_data(std::move(piece));
       return writer.Write(response);
     });
-    if (request.has_next()) Follow(call, caller, request, *trace);
+    if (request.has_next()) {
+      Follow(call, caller, request, *trace);
+      RINGSIDE_RETURN_IF_ERROR(
+          WithContext(backend_, caller, request.filter(),
+                      [&](const auto& context) { return trace->CountLossesSincePlan(context); }));
+    }
     writer.Write(trace->Finish(absl::GetCurrentTimeNanos()));
     return absl::OkStatus();
   }

@@ -187,8 +187,14 @@ class ChromeTrace::ProcessWriter {
     Slice(HeadOf(span.name), tid, span.start_ns, span.duration_ns, "\"detached\":1");
   }
 
-  void AddStep(const model::StepEvent& step) {
+  void AddStep(model::StepEvent step) {
     ++trace_.events_;
+    // A step begins as the last one ends, but their times are rounded one by one.
+    constexpr int64_t kRoundingNs = 1000;
+    if (step.start_ns < step_end_ns_ && step.start_ns + kRoundingNs > step_end_ns_) {
+      step.start_ns = step_end_ns_;
+    }
+    step_end_ns_ = step.start_ns + step.duration_ns;
     Slice(EventHead(absl::StrCat("Step ", step.number), category::kStep),
           RowIn("steps", step.start_ns, step.duration_ns), step.start_ns, step.duration_ns,
           absl::StrCat("\"step\":", step.number, step.sampled ? "" : ",\"sampled_out\":1",
@@ -267,6 +273,7 @@ class ChromeTrace::ProcessWriter {
   absl::flat_hash_map<std::string, std::vector<Row>> lanes_;
   int64_t next_tid_ = kFirstMadeUpId;
   int64_t last_launch_ns_ = kBeforeAll;
+  int64_t step_end_ns_ = kBeforeAll;
 };
 
 int64_t FirstStartNs(const Timeline& timeline, const TraceWindow& window) {

@@ -335,12 +335,11 @@ std::string EncodeTimeline(const Timeline& timeline, int64_t since_ns) {
   return Encoder(timeline, since_ns).Encode();
 }
 
-absl::StatusOr<Timeline> DecodeTimeline(const std::string& content) {
+std::optional<Timeline> DecodeTimeline(const std::string& content, const model::Scope& scope) {
   Stored stored;
   Timeline timeline;
-  if (!stored.ParseFromString(content) || !Decoder(stored).Decode(timeline)) {
-    return absl::DataLossError("a stored timeline is damaged");
-  }
+  if (!stored.ParseFromString(content) || !Decoder(stored).Decode(timeline)) return std::nullopt;
+  timeline.process.scope = scope;
   return timeline;
 }
 
