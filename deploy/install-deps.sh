@@ -76,3 +76,8 @@ if ((${#conda[@]})) && ! install_conda "$tools_dir" "${conda[@]}"; then
   debian+=(python3-pytest python3-pytest-{timeout,xdist} python3-grpcio python3-protobuf python3-pip)
 fi
 install_debian "${debian[@]}"
+
+if [[ " $* " == *" test "* && ! -d tests/devtools/node_modules ]]; then
+  npm ci --prefix tests/devtools --ignore-scripts --no-audit --no-fund --silent ||
+    echo "install-deps: npm could not provide DevTools' trace reader; its test cannot run" >&2
+fi

@@ -1,0 +1,1 @@
+ringside_unit_test(import ringside_import)

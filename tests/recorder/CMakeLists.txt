@@ -1,0 +1,1 @@
+ringside_unit_test(recorder ringside_recorder)
