@@ -17,6 +17,12 @@ List Concatenate(std::initializer_list<List> parts) {
 Columns Join(std::initializer_list<Columns> parts) { return Concatenate(parts); }
 Cells Join(std::initializer_list<Cells> parts) { return Concatenate(parts); }
 
+Table TopRows(Tables tables, const std::string& first_column) {
+  Table table{.columns = std::move(tables.front().columns), .rows = std::move(tables.front().rows)};
+  table.columns.front() = first_column;
+  return table;
+}
+
 Columns GroupColumns() { return {"start", "user", "job", "run", "host", "rank"}; }
 
 Cells GroupCells(const v1::Group& group) {

@@ -26,6 +26,9 @@ Cells GroupCells(const v1::Group& group);
 Columns TimeColumns();
 Cells TimeCells(const v1::TimeStats& time);
 
+// Just the rows of a command's first table, for a screen that shows several kinds.
+Table TopRows(Tables tables, const std::string& first_column);
+
 // "a=1, b=2", from any map of text.
 template <typename Map>
 std::string PairsText(const Map& pairs) {

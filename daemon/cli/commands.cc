@@ -20,6 +20,7 @@ std::vector<Command> Commands() {
   commands.push_back(ImportCommand());
   commands.push_back(PauseCommand());
   commands.push_back(ResumeCommand());
+  commands.push_back(TopCommand());
   commands.push_back(StatusCommand());
   commands.push_back(DoctorCommand());
   return commands;

@@ -29,6 +29,7 @@ Command PauseCommand();
 Command ResumeCommand();
 Command RanksCommand();
 Command DiffCommand();
+Command TopCommand();
 Command StatusCommand();
 Command DoctorCommand();
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "daemon/cli/columns.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/findings.h"
 #include "daemon/cli/format.h"
@@ -27,26 +28,6 @@ constexpr uint32_t kReportDags = 2;
 // For a log file, where kernel names would otherwise run to a thousand columns.
 constexpr size_t kLogWidth = 120;
 
-class RunQueries {
- public:
-  RunQueries(const Connection& connection, const std::string& job, const std::string& run)
-      : connection_(connection) {
-    filter_.set_job(RepairedText(job));
-    filter_.set_run(RepairedText(run));
-  }
-
-  template <typename Response, typename Request>
-  Response Ask(Request request, uint32_t limit) const {
-    *request.mutable_selection()->mutable_filter() = filter_;
-    request.mutable_selection()->set_limit(limit);
-    return CallForAll<Response>(connection_, request);
-  }
-
- private:
-  const Connection& connection_;
-  v1::Filter filter_;
-};
-
 std::string Counted(uint64_t count, const std::string& one, const std::string& many) {
   return FormatCount(count) + " " + (count == 1 ? one : many);
 }
@@ -61,20 +42,13 @@ std::string StepsLine(const v1::StepStats& steps) {
   return line;
 }
 
-// The first of a command's tables, or an empty one in place of its note that there is nothing.
-Table TopRows(Tables tables, const std::string& first_column) {
-  Table table = std::move(tables.front());
-  table.title.clear();
-  table.notes.clear();
-  table.columns.front() = first_column;
-  return table;
-}
-
 }  // namespace
 
 void PrintRunReport(const Connection& connection, const std::string& job, const std::string& run) {
-  const RunQueries queries(connection, job, run);
-  const auto runs = queries.Ask<v1::RunsResponse>(v1::RunsRequest(), 1);
+  v1::Filter filter;
+  filter.set_job(RepairedText(job));
+  filter.set_run(RepairedText(run));
+  const auto runs = AskTop<v1::RunsResponse>(connection, v1::RunsRequest(), filter, 1);
   if (runs.runs().empty()) {
     std::cerr
         << "ringside: nothing was recorded; the command used no Ringside client, PyTorch, CUDA "
@@ -82,22 +56,25 @@ void PrintRunReport(const Connection& connection, const std::string& job, const 
     return;
   }
 
-  auto findings = queries.Ask<v1::FindingsResponse>(v1::FindingsRequest(), kReportFindings);
+  auto findings =
+      AskTop<v1::FindingsResponse>(connection, v1::FindingsRequest(), filter, kReportFindings);
   Table head = FindingTable(findings.findings(), true);
-  const auto usage = queries.Ask<v1::UsageResponse>(v1::UsageRequest(), 1);
+  const auto usage = AskTop<v1::UsageResponse>(connection, v1::UsageRequest(), filter, 1);
   head.notes.insert(head.notes.begin(),
                     absl::StrCat("ringside: ", job, "@", run, ", ",
                                  Counted(runs.runs(0).process_count(), "process", "processes"),
                                  ", ", Counted(usage.page().total_rows(), "API", "APIs"), " used"));
-  const auto steps = queries.Ask<v1::StepsResponse>(v1::StepsRequest(), 1);
+  const auto steps = AskTop<v1::StepsResponse>(connection, v1::StepsRequest(), filter, 1);
   if (!steps.steps().empty()) head.notes.push_back(StepsLine(steps.steps(0)));
-  const auto kernels = queries.Ask<v1::KernelsResponse>(v1::KernelsRequest(), kReportKernels);
+  const auto kernels =
+      AskTop<v1::KernelsResponse>(connection, v1::KernelsRequest(), filter, kReportKernels);
   if (!kernels.devices().empty()) head.notes.push_back(DevicesLine(kernels));
 
-  const auto spans = queries.Ask<v1::SpansResponse>(v1::SpansRequest(), kReportSpans);
+  const auto spans =
+      AskTop<v1::SpansResponse>(connection, v1::SpansRequest(), filter, kReportSpans);
   v1::DagsRequest dags_request;
   dags_request.set_op_limit(1);
-  const auto dags = queries.Ask<v1::DagsResponse>(dags_request, kReportDags);
+  const auto dags = AskTop<v1::DagsResponse>(connection, dags_request, filter, kReportDags);
 
   Table foot;
   if (std::string missing = CoverageLine(spans.coverage()); !missing.empty()) {

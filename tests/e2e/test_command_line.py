@@ -9,7 +9,18 @@ import stat
 
 import pytest
 
-QUERIES = ["runs", "processes", "usage", "spans", "values", "steps", "dags", "status"]
+QUERIES = [
+    "runs",
+    "processes",
+    "usage",
+    "spans",
+    "values",
+    "steps",
+    "kernels",
+    "dags",
+    "graphs",
+    "status",
+]
 HOSTILE = b'=cmd|"quoted",\n\x1b[31m<b>\\ \xff\xfe end'
 
 
