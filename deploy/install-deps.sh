@@ -12,9 +12,11 @@ debian=(
   g++ cmake make ninja-build pkg-config git python3 python3-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev libre2-dev
   libc-ares-dev libssl-dev zlib1g-dev libcli11-dev libsqlitecpp-dev libsqlite3-dev
-  libtomlplusplus-dev libfmt-dev libspdlog-dev libutfcpp-dev libxxhash-dev libncurses-dev
+  libtomlplusplus-dev libfmt-dev libspdlog-dev libutfcpp-dev libxxhash-dev
   libboost1.81-dev
 )
+# Another build of Node.js brings its own npm, which Debian's would conflict with.
+command -v npm >/dev/null || debian+=(nodejs npm)
 conda=()
 
 for group in "$@"; do
@@ -24,11 +26,11 @@ for group in "$@"; do
       debian+=(
         libgtest-dev libgmock-dev librapidcheck-dev libconcurrentqueue-dev liblttng-ust-dev
         lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container dpkg-dev
-        prometheus victoria-metrics
+        prometheus victoria-metrics chromium chromium-driver
       )
       conda+=(
         python=3.12 pytorch-cpu numpy pytest pytest-timeout pytest-xdist pip grpcio protobuf
-        opentelemetry-proto grpcurl scikit-build-core
+        opentelemetry-proto grpcurl scikit-build-core selenium
       )
       ;;
     lint)

@@ -1,4 +1,4 @@
-ringside_library(app ringside_api ringside_ingest ringside_export ringside_cli
+ringside_library(app ringside_api ringside_ingest ringside_export ringside_cli ringside_web
                  ringside::spdlog)
 target_compile_definitions(ringside_app PRIVATE RINGSIDE_VERSION="${PROJECT_VERSION}"
                            RINGSIDE_HOOKS_DIR="${RINGSIDE_HOOKS_DIR}")

@@ -1,4 +1,4 @@
-// The commands that start processes, and so need more than the gRPC API.
+// The commands that start processes or serve, and so need more than the gRPC API.
 #pragma once
 
 #include "daemon/cli/command.h"
@@ -6,6 +6,8 @@
 namespace ringside::app {
 
 cli::Command RunCommand();
+cli::Command UiCommand();
+cli::Command ReportCommand();
 cli::Command DaemonCommand();
 cli::Command EnvCommand();
 

@@ -12,6 +12,7 @@
 #include "daemon/app/daemon.h"
 #include "daemon/app/logging.h"
 #include "daemon/app/runtime_folder.h"
+#include "daemon/app/stop_signals.h"
 #include "daemon/app/systemd.h"
 #include "daemon/cli/embedded.h"
 #include "daemon/cli/folders.h"
@@ -21,8 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Before any thread starts. Returns the signals that ask for a stop, which are now blocked.
-sigset_t PrepareProcess() {
+void PrepareProcess() {
   // Each producer takes descriptors, and the usual soft limit is 1,024.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -31,17 +31,6 @@ sigset_t PrepareProcess() {
   // The calls that would raise these fail instead.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-
-  sigset_t stops;
-  sigemptyset(&stops);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
-    // One that is ignored, as under nohup, stays so.
-    if (std::signal(signal, SIG_IGN) == SIG_IGN && signal != SIGTERM) continue;
-    std::signal(signal, SIG_DFL);
-    sigaddset(&stops, signal);
-  }
-  sigprocmask(SIG_BLOCK, &stops, nullptr);
-  return stops;
 }
 
 Descriptors ListenIn(RuntimeFolder& folder) {
@@ -51,7 +40,8 @@ Descriptors ListenIn(RuntimeFolder& folder) {
 }
 
 int Serve(Config config) {
-  const sigset_t stops = PrepareProcess();
+  PrepareProcess();
+  const StopSignals stops;
   StartLogging();
   Systemd systemd;
   Descriptors descriptors{std::move(systemd.ingest_listener), std::move(systemd.api_listener)};
@@ -68,8 +58,7 @@ int Serve(Config config) {
       systemd.Ready([&](auto patience) { return daemon.ingestor().IsLive(patience); });
   spdlog::info("ready in {}, with the store in {}", config.runtime_dir.string(),
                config.store.directory.string());
-  int signal = 0;
-  sigwait(&stops, &signal);
+  stops.Wait();
   spdlog::info("stopping");
   // No producer may connect after the last drain.
   if (folder) folder->RemoveSockets();

@@ -3,6 +3,8 @@
 int main(int argc, char** argv) {
   std::vector<ringside::cli::Command> commands = ringside::cli::Commands();
   commands.insert(commands.begin(), ringside::app::RunCommand());
+  commands.push_back(ringside::app::UiCommand());
+  commands.push_back(ringside::app::ReportCommand());
   commands.push_back(ringside::app::DaemonCommand());
   commands.push_back(ringside::app::EnvCommand());
   return ringside::cli::Main(commands, argc, argv);

@@ -22,15 +22,20 @@ int32_t NonNegative(const std::string& flag, int64_t number) {
   throw Error(absl::StrCat(flag, ": ", number, " is not from 0 to ", INT32_MAX));
 }
 
-void PrintJson(const google::protobuf::Message& response) {
+std::string ToJson(const google::protobuf::Message& response, bool indented) {
   google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = isatty(STDOUT_FILENO) != 0;
+  options.add_whitespace = indented;
   options.always_print_primitive_fields = true;
   options.preserve_proto_field_names = true;
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(response, &json, options);
   if (!status.ok()) throw Error("cannot write the answer as JSON: " + status.ToString());
-  std::cout << json << (options.add_whitespace ? "" : "\n");
+  return json;
+}
+
+void PrintJson(const google::protobuf::Message& response) {
+  const bool indented = isatty(STDOUT_FILENO) != 0;
+  std::cout << ToJson(response, indented) << (indented ? "" : "\n");
 }
 
 void FilterFlags::AddScopeTo(std::vector<Flag>& flags) {

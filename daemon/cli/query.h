@@ -60,6 +60,7 @@ class QueryFlags {
 // Throws unless `number` fits; the error names `flag`.
 int32_t NonNegative(const std::string& flag, int64_t number);
 
+std::string ToJson(const google::protobuf::Message& response, bool indented);
 void PrintJson(const google::protobuf::Message& response);
 
 // One line on what an answer lacks, or empty text.

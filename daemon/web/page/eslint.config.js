@@ -1,0 +1,14 @@
+import js from "@eslint/js";
+import typescript from "typescript-eslint";
+
+export default typescript.config(js.configs.recommended, typescript.configs.strict, {
+  rules: {
+    "@typescript-eslint/explicit-module-boundary-types": "error",
+    // Users' text stays text.
+    "no-restricted-syntax": [
+      "error",
+      "JSXAttribute[name.name='dangerouslySetInnerHTML']",
+      "MemberExpression[property.name='innerHTML']",
+    ],
+  },
+});
