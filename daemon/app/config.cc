@@ -130,6 +130,7 @@ std::vector<Setting> SettingsOf(Config& config) {
       {"quotas.connections", CountIn(config.quotas.connections, kMost)},
       {"quotas.mapped_mib", CountIn(config.quotas.mapped_bytes, kMost, kMebibyte)},
       {"quotas.names", CountIn(config.quotas.names, kMost)},
+      {"quotas.definitions_mib", CountIn(config.quotas.definition_bytes, kMost, kMebibyte)},
       {"quotas.store_share", ShareIn(config.store.max_owner_share)},
   };
 }

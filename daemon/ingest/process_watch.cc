@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <string>
 
 namespace ringside::ingest {
 namespace {
@@ -42,6 +43,14 @@ std::optional<CpuTimes> ReadCpuTimes(pid_t pid) {
   std::ifstream file(absl::StrCat("/proc/", pid, "/schedstat"));
   if (!(file >> times.running_ns >> times.waiting_ns) || times.running_ns == 0) return std::nullopt;
   return times;
+}
+
+bool IsStopped(pid_t pid) {
+  std::string line;
+  std::getline(std::ifstream(absl::StrCat("/proc/", pid, "/stat")), line, '\0');
+  // The state follows the name, which is in parentheses and may hold anything.
+  const std::string_view state = std::string_view(line).substr(line.rfind(')') + 1);
+  return state.starts_with(" T") || state.starts_with(" t");
 }
 
 }  // namespace ringside::ingest

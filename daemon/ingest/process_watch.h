@@ -37,4 +37,7 @@ struct CpuTimes {
 // Of the main thread, where /proc tells.
 std::optional<CpuTimes> ReadCpuTimes(pid_t pid);
 
+// Whether a signal or a debugger has stopped it, where /proc tells.
+bool IsStopped(pid_t pid);
+
 }  // namespace ringside::ingest

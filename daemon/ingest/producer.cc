@@ -7,6 +7,8 @@
 namespace ringside::ingest {
 namespace {
 
+constexpr char kStoppedFact[] = "process.stopped";
+
 model::Source NewSource(const Region::Origin& origin, const Account& account, pid_t pid,
                         const std::string& host) {
   const std::string id = RegionName(origin.id);
@@ -71,6 +73,13 @@ void Producer::EndPass(int64_t complete_until_ns) {
 Harvest Producer::Flush() {
   if (ring_was_full_ && counted_events_ > events_) ring_overflows_ = counted_events_ - events_;
   NotePause();
+  // One stopped rank stalls a whole job. Other processes are not worth a look each time.
+  model::Process& process = source_.process;
+  if (pid_ != 0 && (process.scope.rank || process.steps > 0) && IsStopped(pid_)) {
+    process.facts[kStoppedFact] = "by a signal or a debugger";
+  } else {
+    process.facts.erase(kStoppedFact);
+  }
   Harvest harvest{stats_.Flush(WallNs())};
   recording_->Flush(harvest.update);
   SaveCheckpoints(harvest);
@@ -85,6 +94,7 @@ Harvest Producer::Finish(Ending ending) {
                         reader_.region().header().exiting.load(std::memory_order_relaxed) != 0;
     process.state = exited ? model::ProcessState::kExited : model::ProcessState::kDied;
     process.ended_ns = reader_.pass_ns();
+    process.facts.erase(kStoppedFact);
     // It may have exited long before any daemon came, and then its last record is the best guess.
     if (exited && passes_ == 1) {
       process.ended_ns =

@@ -3,6 +3,8 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
+#include <limits>
+#include <optional>
 #include <string>
 
 #include "daemon/model/kinds.h"
@@ -37,9 +39,15 @@ class ProcessReducer final : public Reducer {
     }
   }
 
+  void EndPass(const model::Source& /*source*/, int64_t complete_until_ns) override {
+    if (complete_until_ns != std::numeric_limits<int64_t>::max()) pass_ns_ = complete_until_ns;
+  }
+
   void Flush(const model::Source& source, model::Update& update, bool ended) override {
     const model::Process& process = source.process;
-    const bool stalled = IsStalled(process, update.time_ns);
+    // Ages go by the source's clock, which does not follow jumps of the wall clock.
+    const int64_t now_ns = process.ended_ns.value_or(pass_ns_.value_or(update.time_ns));
+    const bool stalled = IsStalled(process, now_ns);
     const bool has_open_spans = std::ranges::any_of(
         source.threads, [](const model::Thread& thread) { return !thread.open_spans.empty(); });
     // Open spans age, so a state that has any, or had, is never the same twice.
@@ -52,7 +60,7 @@ class ProcessReducer final : public Reducer {
     v1::Process message = Describe(process, update.time_ns);
     message.set_stalled(stalled);
     message.set_thread_count(source.threads.size());
-    ListOpenSpans(source, process.ended_ns.value_or(update.time_ns), message);
+    ListOpenSpans(source, now_ns, message);
     update.states.push_back({model::kind::kProcess, process.id, message.SerializeAsString()});
 
     written_ = process;
@@ -152,6 +160,7 @@ class ProcessReducer final : public Reducer {
     }
   }
 
+  std::optional<int64_t> pass_ns_;
   std::vector<int64_t> recent_steps_ns_;
   int64_t longest_step_ns_ = 0;
 
