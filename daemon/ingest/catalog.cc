@@ -104,7 +104,9 @@ bool Catalog::DefineName(Body& body) {
   } else if (name.kind == model::NameKind::kGraph) {
     *place = Meaning{Role::kRefused};
   } else {
-    *place = Meaning{RoleOf(name.kind), true, OverflowName(name.kind)};
+    // The client has counted what it sent to its own overflow name as refused already.
+    *place =
+        Meaning{RoleOf(name.kind), name.text != layout::kOverflowName, OverflowName(name.kind)};
   }
   return true;
 }

@@ -1,0 +1,1 @@
+ringside_unit_test(ingest ringside_ingest ${CMAKE_DL_LIBS})

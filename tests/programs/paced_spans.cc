@@ -1,0 +1,62 @@
+// Records empty spans from one thread at a steady rate, with names picked at random.
+//
+// Usage: paced_spans NAMES SPANS_PER_SECOND SECONDS. Prints the count of spans, the seconds that
+// they took, and the nanoseconds of two bare reads of the clock.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <iostream>
+#include <ringside/ringside.hpp>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+uint64_t ReadClock() {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  return Clock::now().time_since_epoch().count();
+#endif
+}
+
+double TwoReadsNs() {
+  constexpr int kPairs = 20'000;
+  double best = 1e9;
+  for (int round = 0; round < 50; ++round) {
+    const Clock::time_point start = Clock::now();
+    for (int i = 0; i < 2 * kPairs; ++i) asm volatile("" : : "r"(ReadClock()));
+    best = std::min(best, Seconds(Clock::now() - start).count() * 1e9 / kPairs);
+  }
+  return best;
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  std::vector<std::string> names(std::stoul(argv[1]));
+  for (size_t i = 0; i < names.size(); ++i) names[i] = "span." + std::to_string(i);
+  const int64_t per_millisecond = std::stoll(argv[2]) / 1000;
+  const int64_t milliseconds = std::stoll(argv[3]) * 1000;
+  const double floor_ns = TwoReadsNs();
+
+  uint64_t random = 1;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point due = start;
+  for (int64_t tick = 0; tick < milliseconds; ++tick) {
+    for (int64_t i = 0; i < per_millisecond; ++i) {
+      random = (random * 6364136223846793005) + 1442695040888963407;
+      const ringside::Span span(names[((random >> 32) * names.size()) >> 32]);
+    }
+    // After a delay it does not race to catch up, which would be a higher rate.
+    due = std::max(due + std::chrono::milliseconds(1), Clock::now());
+    std::this_thread::sleep_until(due);
+  }
+  std::cout << milliseconds * per_millisecond << ' ' << Seconds(Clock::now() - start).count() << ' '
+            << floor_ns << '\n';
+}
