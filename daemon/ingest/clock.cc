@@ -77,7 +77,7 @@ double HostClock::NsPerTick() {
 
 SourceClock::SourceClock(HostClock& host, layout::Clock kind, HostClock::Reading start)
     : uses_counter_(kind == layout::Clock::kTsc),
-      scale_(std::llround(std::ldexp(uses_counter_ ? host.NsPerTick() : 1.0, kScaleBits))) {
+      scale_(std::llround((uses_counter_ ? std::clamp(host.NsPerTick(), 0.01, 2.0) : 1.0) * kOne)) {
   const HostClock::Reading now = Now();
   wall_offset_ns_ = WallNs() - MonotonicNs();
   origin_ticks_ = now.ticks;
@@ -115,7 +115,7 @@ int64_t SourceClock::Update() {
 }
 
 uint64_t SourceClock::TicksAfter(int64_t from_now_ns) const {
-  return Now().ticks + static_cast<uint64_t>((Wide(from_now_ns) << kScaleBits) / scale_);
+  return Now().ticks + static_cast<uint64_t>(Wide(from_now_ns) * kOne / scale_);
 }
 
 }  // namespace ringside::ingest

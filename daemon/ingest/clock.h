@@ -48,13 +48,18 @@ class SourceClock {
   // Corrects what drift has built up, and returns the present time.
   int64_t Update();
 
+  // One multiplication each, and no check: ticks that are decades out give a wrong time in range.
   int64_t Duration(uint64_t ticks) const {
-    const Wide ns = ((Wide{ticks} * scale_) + (uint64_t{1} << (kScaleBits - 1))) >> kScaleBits;
-    return static_cast<int64_t>(std::min<Wide>(ns, kMostNs));
+    const Wide product = Wide{ticks << kWholeBits} * scale_;
+    return static_cast<int64_t>((product >> 64) + (static_cast<uint64_t>(product) >> 63));
   }
   int64_t Time(uint64_t ticks) const {
-    const SignedWide since = static_cast<int64_t>(ticks - origin_ticks_);
-    return Bounded(((since * static_cast<int64_t>(scale_)) >> kScaleBits) + origin_ns_);
+    const SignedWide since = static_cast<int64_t>((ticks - origin_ticks_) << kWholeBits);
+    return static_cast<int64_t>((since * static_cast<int64_t>(scale_)) >> 64) + origin_ns_;
+  }
+  // As Duration, for a sum of any size.
+  uint64_t Total(uint64_t ticks) const {
+    return static_cast<uint64_t>(((Wide{ticks} * scale_) + (kOne / 2)) / kOne);
   }
 
   // The same for a record, whose flags tell its unit.
@@ -72,19 +77,18 @@ class SourceClock {
  private:
   using Wide = __uint128_t;
   using SignedWide = __int128_t;
-  static constexpr int kScaleBits = 40;
+  // Of a scale, which is a fixed-point number.
+  static constexpr int kWholeBits = 4;
+  static constexpr uint64_t kOne = uint64_t{1} << (64 - kWholeBits);
 
   static int64_t Bounded(SignedWide ns) {
-    const auto narrow = static_cast<int64_t>(ns);
-    if (static_cast<Wide>(ns) <= kMostNs) [[likely]]
-      return narrow;
-    return ns < 0 ? 0 : kMostNs;
+    return static_cast<int64_t>(std::clamp<SignedWide>(ns, 0, kMostNs));
   }
 
   HostClock::Reading Now() const;
 
   bool uses_counter_;
-  // Nanoseconds for each tick, in fixed point.
+  // Nanoseconds for each tick, at most 2.
   uint64_t scale_;
   uint64_t origin_ticks_;
   int64_t origin_ns_;

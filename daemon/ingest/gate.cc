@@ -81,7 +81,7 @@ void Gate::CatchUp() {
 
   // The queue is first in, first out, and well below this.
   constexpr int kLongestQueue = 4096;
-  constexpr int kAcceptedAtOnce = 16;
+  constexpr int kAcceptedAtOnce = 64;
   poller_.Watch(listener_.get(), [this] { Accept(kAcceptedAtOnce); });
   Accept(kLongestQueue);
 }

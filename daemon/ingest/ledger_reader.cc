@@ -44,14 +44,14 @@ bool AppendGain(Meaning meaning, const EntryWords& now, const uint64_t* before, 
   const std::array<uint64_t, 3> sums = {now[1] - before[1], now[2] - before[2], now[3] - before[3]};
   // No process counts this far: the entry went backwards.
   if (count >= uint64_t{1} << 56) return false;
-  const uint64_t time_ns = feed.clock.Duration(sums[0]) + sums[2];
+  const uint64_t time_ns = feed.clock.Total(sums[0]) + sums[2];
   const uint32_t index = meaning.index;
   model::EventBatch& batch = feed.batch;
   switch (meaning.role) {
     case Role::kSpan:
     case Role::kStep:
       batch.totals.push_back(
-          {index, count, model::Sum::OfWhole(time_ns), feed.clock.Duration(sums[1]) + sums[2]});
+          {index, count, model::Sum::OfWhole(time_ns), feed.clock.Total(sums[1]) + sums[2]});
       break;
     case Role::kKernel:
     case Role::kCopy:

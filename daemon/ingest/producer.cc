@@ -20,6 +20,17 @@ model::Source NewSource(const Region::Origin& origin, const Account& account, pi
 
 }  // namespace
 
+uint64_t Harvest::Bytes() const {
+  uint64_t bytes = sizeof(Harvest);
+  for (const model::Row& row : update.rows) {
+    bytes +=
+        sizeof(row) + row.name.size() + row.aggregate.recorded.histogram.buckets().size_bytes();
+  }
+  for (const model::Definition& definition : update.definitions) bytes += definition.content.size();
+  for (const model::State& state : update.states) bytes += sizeof(state) + state.content.size();
+  return bytes;
+}
+
 Producer::Producer(std::unique_ptr<Region> region, Resumption resumption, Account& account,
                    pid_t pid, Services& services)
     : batch_(services.batch),

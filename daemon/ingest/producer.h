@@ -18,6 +18,9 @@ namespace ringside::ingest {
 struct Harvest {
   model::Update update;
   std::vector<store::Checkpoint> checkpoints;
+
+  // About how much memory it takes.
+  uint64_t Bytes() const;
 };
 
 // Why a producer is read for the last time.

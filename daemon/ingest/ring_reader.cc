@@ -57,6 +57,11 @@ class RecordDecoder {
   // the compiler would load members again after each atomic.
   void DecodePlainSpans(const Word* stop) {
     constexpr uint64_t kWords = kWordsOf<layout::SpanRecord>;
+    constexpr uint64_t kPrefetchedWords = 256;
+    // Taking the word apart by hand saves a third of the loop's instructions.
+    constexpr uint64_t kPlainSpan = uint64_t{static_cast<uint8_t>(layout::EventType::kSpan)} << 56;
+    static_assert(std::bit_cast<uint64_t>(layout::Tag{1, 2, 0, layout::EventType::kSpan}) ==
+                  (kPlainSpan | uint64_t{2} << 32 | 1));
     if (static_cast<uint64_t>(end_ - next_) < kWords) return;
     const Word* const limit = std::min(stop, end_ - (kWords - 1));
     const SourceClock clock = feed_.clock;
@@ -64,21 +69,22 @@ class RecordDecoder {
     const Word* next = next_;
     model::SpanEvent* span = next_span_;
     for (; next < limit; next += kWords) {
-      const auto tag = LoadRecord<layout::Tag>(next);
-      if (tag.type != layout::EventType::kSpan || tag.flags != 0 || tag.id >= meanings.size())
-        break;
-      const Meaning meaning = meanings[tag.id];
+      __builtin_prefetch(next + kPrefetchedWords);
+      const uint64_t tag = next->load(std::memory_order_relaxed);
+      const auto id = static_cast<uint32_t>(tag);
+      if (tag >> 48 != kPlainSpan >> 48 || id >= meanings.size()) break;
+      const Meaning meaning = meanings[id];
       if (meaning.role != Role::kSpan) break;
       *span++ = {clock.Time(next[1].load(std::memory_order_relaxed)),
                  clock.Duration(next[2].load(std::memory_order_relaxed)), meaning.index,
-                 DepthOf(tag)};
+                 DepthOf(tag >> 32)};
     }
     next_ = next;
     next_span_ = span;
   }
 
-  static uint32_t DepthOf(const layout::Tag& tag) {
-    return tag.depth == layout::kDetached ? model::SpanEvent::kDetached : tag.depth;
+  static uint32_t DepthOf(uint16_t depth) {
+    return depth == layout::kDetached ? model::SpanEvent::kDetached : depth;
   }
 
   bool DecodeRecord(layout::EventType type) {
@@ -125,7 +131,7 @@ class RecordDecoder {
   bool Append(const layout::SpanRecord& span, Meaning meaning) {
     if (meaning.role != Role::kSpan) return false;
     *next_span_++ = {Time(span.start, span.tag), Duration(span.duration, span.tag), meaning.index,
-                     DepthOf(span.tag)};
+                     DepthOf(span.tag.depth)};
     return true;
   }
 
@@ -240,6 +246,8 @@ uint64_t RingReader::Read(const layout::Slot& slot, uint64_t head, Feed& feed) {
           is_newest ? slot.write_limit.load(std::memory_order_relaxed) : next_ring->first_position;
       if (written - position_ > ring.words) words.reset();
     }
+  } else {
+    feed.batch.spans.clear();
   }
   if (words) {
     position_ += *words;

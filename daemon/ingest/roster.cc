@@ -188,12 +188,20 @@ void Roster::Advance(Member& member) {
 void Roster::Remove(Member& member) {
   const Ending ending = *member.ending;
   Harvest harvest = member.producer->Finish(ending);
+  // A slow commit should cost no new process its place. But while the store fails, last harvests
+  // pile up, and then they count against their user's quota.
+  constexpr uint64_t kFreeRetiringBytes = 128 << 20;
+  Retiring& retiring =
+      retiring_.emplace(member.prefix, Retiring{member.kept_name, harvest.Bytes()}).first->second;
+  retiring_bytes_ += retiring.bytes;
+  if (retiring_bytes_ > kFreeRetiringBytes)
+    retiring.connection.emplace(std::move(member.connection));
+
   if (ending == Ending::kDaemonStops) {
     committer_.Add(std::move(harvest));
   } else {
     committer_.AddLast(std::move(harvest), member.prefix, ending != Ending::kLostSight);
   }
-  retiring_.emplace(member.prefix, Retiring{member.kept_name, std::move(member.connection)});
   has_uncommitted_ = true;
   Disconnect(member);
   auto entry = by_pid_.lower_bound(member.pid);
@@ -205,6 +213,7 @@ void Roster::Remove(Member& member) {
 void Roster::Retire(const std::vector<std::string>& prefixes) {
   for (const std::string& prefix : prefixes) {
     const auto retired = retiring_.extract(prefix);
+    retiring_bytes_ -= retired.mapped().bytes;
     if (keeper_.release) keeper_.release(retired.mapped().kept_name);
     if (auto waiting = waiting_.extract(prefix)) Attach(std::move(waiting.mapped()));
   }

@@ -72,7 +72,8 @@ class Roster {
 
   struct Retiring {
     std::string kept_name;
-    Lease connection;
+    uint64_t bytes;
+    std::optional<Lease> connection;
   };
 
   void Enrol(Delivery delivery, const std::string& prefix, Resumption resumption);
@@ -100,6 +101,7 @@ class Roster {
 
   FairQueue<Member> queue_;
   Switches switches_;
+  uint64_t retiring_bytes_ = 0;
   size_t owed_flushes_ = 0;
   bool has_uncommitted_ = false;
 };

@@ -1,6 +1,7 @@
 #include "daemon/stats/accumulator.h"
 
-#include <span>
+#include <bit>
+#include <tuple>
 #include <utility>
 
 namespace ringside::stats {
@@ -12,10 +13,42 @@ constexpr uint32_t kBlockSize = 4096;
 constexpr uint64_t kValuesPerWindow = uint64_t{1} << 31;
 constexpr size_t kOutsideCapacity = 32;
 // The window's width in buckets: what the first values may use, and what more values earn.
-constexpr int32_t kFreeWidth = 64;
+constexpr int32_t kFreeWidth = 192;
 constexpr int32_t kMostWidth = 64 * 48;
 
 }  // namespace
+
+void Accumulator::AddAll(std::span<const uint32_t> values) {
+  for (; values.size() > block_room_; values = values.subspan(1)) Add(values.front());
+  if (values.empty()) return;
+  block_room_ -= values.size();
+  uint32_t least = UINT32_MAX;
+  uint32_t most = 0;
+  double sum = 0;
+  double squares = 0;
+  const double center = center_;
+  // Copies, since to the compiler a counter might be one of the members.
+  auto [window, start, size] = std::tuple(window_.get(), window_start_, window_size_);
+  for (const uint32_t whole : values) {
+    least = std::min(least, whole);
+    most = std::max(most, whole);
+    const double value = whole;
+    sum += value - center;
+    squares += (value - center) * (value - center);
+    const auto index =
+        static_cast<int32_t>(std::bit_cast<uint64_t>(value) >> model::Histogram::kDroppedBits);
+    if (const auto slot = static_cast<uint32_t>(index - start); slot < size) [[likely]] {
+      ++window[slot];
+    } else {
+      AddOutside(index);
+      std::tie(window, start, size) = std::tuple(window_.get(), window_start_, window_size_);
+    }
+  }
+  min_ = std::min<double>(min_, least);
+  max_ = std::max<double>(max_, most);
+  block_sum_ += sum;
+  block_squares_ += squares;
+}
 
 void Accumulator::StartBlock(double value) {
   block_room_ = 0;
@@ -64,7 +97,7 @@ void Accumulator::FoldOutside() {
 
   const auto size = static_cast<uint32_t>(end - start);
   if (size != window_size_) {
-    auto wider = std::make_unique<uint32_t[]>(size);  // NOLINT(*-avoid-c-arrays)
+    auto wider = std::make_unique<uint32_t[]>(size);
     if (!is_first) std::copy_n(window_.get(), window_size_, &wider[window_start_ - start]);
     window_ = std::move(wider);
     window_start_ = start;

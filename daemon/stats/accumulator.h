@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "daemon/model/aggregate.h"
@@ -35,6 +36,9 @@ class Accumulator {
     }
   }
 
+  // The same as adding each, in a third of the time.
+  void AddAll(std::span<const uint32_t> values);
+
   uint64_t count() const { return before_.count + (block_size_ - block_room_); }
   bool empty() const { return block_size_ == 0; }
 
@@ -53,7 +57,7 @@ class Accumulator {
   uint32_t block_size_ = 0;
   int32_t window_start_ = 0;
   uint32_t window_size_ = 0;
-  std::unique_ptr<uint32_t[]> window_;  // NOLINT(*-avoid-c-arrays): a vector would not fit.
+  std::unique_ptr<uint32_t[]> window_;
   double min_ = std::numeric_limits<double>::infinity();
   double max_ = -std::numeric_limits<double>::infinity();
   double center_ = 0;

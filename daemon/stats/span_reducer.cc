@@ -1,5 +1,9 @@
 // Each span name's time and self time.
 
+#include <array>
+#include <span>
+#include <vector>
+
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/name_table.h"
 #include "daemon/stats/rows.h"
@@ -10,8 +14,10 @@ namespace {
 class SpanReducer final : public Reducer {
  public:
   void Add(const model::Source& source, const model::EventBatch& batch) override {
-    for (const model::SpanEvent& span : batch.spans) {
-      series_[span.name].time.recorded.Add(static_cast<double>(span.duration_ns));
+    if (batch.spans.size() >= kBusyBatch) {
+      Stage(source, batch.spans);
+    } else {
+      for (const model::SpanEvent& span : batch.spans) Record(span);
     }
     for (const model::Total& total : batch.totals) {
       if (source.names[total.name].kind != model::NameKind::kSpan) continue;
@@ -22,6 +28,12 @@ class SpanReducer final : public Reducer {
   }
 
   void Flush(const model::Source& source, model::Update& update, bool /*ended*/) override {
+    for (model::NameId name = 0; name < staged_counts_.size(); ++name) {
+      if (staged_counts_[name] > 0) Unstage(name, staged_counts_[name]);
+    }
+    staged_counts_ = std::vector<uint8_t>();
+    staged_ = std::vector<Durations>();
+
     update.rows.reserve(update.rows.size() + (2 * series_.size()));
     for (auto& [id, series] : series_) {
       const model::Name& name = source.names[id];
@@ -41,6 +53,42 @@ class SpanReducer final : public Reducer {
     uint64_t self_ns = 0;
   };
 
+  using Durations = std::array<uint32_t, 32>;
+  // A quiet process does without the memory for staging.
+  static constexpr size_t kBusyBatch = 256;
+
+  void Record(const model::SpanEvent& span) {
+    series_[span.name].time.recorded.Add(static_cast<double>(span.duration_ns));
+  }
+
+  // Gathers each name's durations before they are accumulated. With many names, an accumulator is
+  // several cache misses away, and a whole row of durations then shares them.
+  void Stage(const model::Source& source, std::span<const model::SpanEvent> spans) {
+    staged_counts_.resize(source.names.size());
+    staged_.resize(source.names.size());
+    uint8_t* const counts = staged_counts_.data();
+    Durations* const staged = staged_.data();
+    for (const model::SpanEvent& span : spans) {
+      const model::NameId name = span.name;
+      if (span.duration_ns > UINT32_MAX) [[unlikely]] {
+        Record(span);
+        continue;
+      }
+      const size_t count = counts[name];
+      staged[name][count] = static_cast<uint32_t>(span.duration_ns);
+      counts[name] = (count + 1) % Durations().size();
+      if (count + 1 == Durations().size()) [[unlikely]]
+        Unstage(name, count + 1);
+    }
+  }
+
+  void Unstage(model::NameId name, size_t count) {
+    series_[name].time.recorded.AddAll(std::span(staged_[name]).first(count));
+  }
+
+  // Both by NameId.
+  std::vector<uint8_t> staged_counts_;
+  std::vector<Durations> staged_;
   NameTable<Series> series_;
 };
 

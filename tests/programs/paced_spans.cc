@@ -3,11 +3,12 @@
 // Usage: paced_spans NAMES SPANS_PER_SECOND SECONDS. Prints the count of spans, the seconds that
 // they took, and the nanoseconds of two bare reads of the clock.
 
+#include <ringside/hooks.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <iostream>
-#include <ringside/ringside.hpp>
 #include <string>
 #include <thread>
 #include <vector>
@@ -39,8 +40,13 @@ double TwoReadsNs() {
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
-  std::vector<std::string> names(std::stoul(argv[1]));
-  for (size_t i = 0; i < names.size(); ++i) names[i] = "span." + std::to_string(i);
+  // Looking up many names would keep this program from its rate.
+  std::vector<ringside_id> names(std::stoul(argv[1]));
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string name = "span." + std::to_string(i);
+    names[i] = ringside_intern(RINGSIDE_KIND_SPAN, RINGSIDE_ORIGIN_USER, ringside_str(name.c_str()),
+                               nullptr, 0);
+  }
   const int64_t per_millisecond = std::stoll(argv[2]) / 1000;
   const int64_t milliseconds = std::stoll(argv[3]) * 1000;
   const double floor_ns = TwoReadsNs();
@@ -51,7 +57,9 @@ int main(int /*argc*/, char** argv) {
   for (int64_t tick = 0; tick < milliseconds; ++tick) {
     for (int64_t i = 0; i < per_millisecond; ++i) {
       random = (random * 6364136223846793005) + 1442695040888963407;
-      const ringside::Span span(names[((random >> 32) * names.size()) >> 32]);
+      ringside_span span;
+      ringside_span_begin_id(&span, names[((random >> 32) * names.size()) >> 32]);
+      ringside_span_end(&span);
     }
     // After a delay it does not race to catch up, which would be a higher rate.
     due = std::max(due + std::chrono::milliseconds(1), Clock::now());

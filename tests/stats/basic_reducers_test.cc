@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -103,6 +104,31 @@ TEST_F(BasicReducersTest, CountsComeFromTotalsAndOnlyChangesAreFlushed) {
   EXPECT_EQ(time.LedgerOnly(), 4);
   EXPECT_EQ(RowOf(kind::kSpan, "outer", measure::kSelf).aggregate.sum.Whole(), 350);
   EXPECT_TRUE(stats_.Flush(2 * kSecond).empty());
+}
+
+TEST_F(BasicReducersTest, LargeBatchesGiveTheSameDistributionAsSingleSpans) {
+  std::mt19937_64 random(1);
+  std::array<model::Distribution, 2> expected;
+  for (const size_t size : {5, 1000, 9000, 3, 777}) {
+    model::EventBatch batch;
+    while (batch.spans.size() < size) {
+      const auto duration_ns = static_cast<int64_t>(random() >> (28 + (random() % 36)));
+      const model::NameId name = random() % 2;
+      batch.spans.push_back({0, duration_ns, name, 0});
+      expected[name].Add(static_cast<double>(duration_ns));
+    }
+    stats_.Add(batch);
+  }
+  update_ = stats_.Flush(kSecond);
+  for (const model::NameId name : {kOuter, kOperator}) {
+    const model::Distribution& got =
+        RowOf(kind::kSpan, source_.names[name].text, measure::kTime).aggregate.recorded;
+    EXPECT_EQ(got.count, expected[name].count);
+    EXPECT_EQ(got.min, expected[name].min);
+    EXPECT_EQ(got.max, expected[name].max);
+    EXPECT_NEAR(got.Stddev() / expected[name].Stddev(), 1, 1e-9);
+    EXPECT_TRUE(got.histogram == expected[name].histogram);
+  }
 }
 
 TEST_F(BasicReducersTest, SpansOfAnyThreadCountInTheStepInWhichTheyEnded) {

@@ -1,0 +1,2 @@
+ringside_fuzzer(handshake RUNS 3000 LINK ringside_ingest)
+ringside_fuzzer(mapping RUNS 2000 LINK ringside_ingest)
