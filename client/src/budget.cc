@@ -1,6 +1,8 @@
 #include "client/src/budget.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cstdlib>
 
 namespace ringside::client {
 namespace {
@@ -19,6 +21,15 @@ double ParseBudget(std::string_view text) {
   if (text.ends_with('%')) text.remove_suffix(1);
   double digits = 0;
   double divisor = 100;
+  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
+    const char* first = text.data() + mark + 1;
+    if (first != text.end() && *first == '+') ++first;
+    int8_t exponent = 0;
+    const auto [end, error] = std::from_chars(first, text.end(), exponent);
+    if (error != std::errc() || end != text.end()) return kDefaultShare;
+    for (int step = 0; step < std::abs(exponent); ++step) divisor *= exponent < 0 ? 10 : 0.1;
+    text.remove_suffix(text.size() - mark);
+  }
   bool after_point = false;
   for (const char letter : text) {
     if (letter == '.' && !after_point) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What recording costs a program, beside two bare clock reads and its peers, with a daemon draining.
+"""What recording costs a program, beside two clock reads and its peers, with a daemon draining.
 
 Usage: tests/bench/spans.py [--rounds 100]
 """

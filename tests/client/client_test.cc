@@ -65,6 +65,7 @@ TEST(Budget, AllAndNothingIgnoreTheCost) {
 TEST(Budget, ParsesPercentages) {
   EXPECT_DOUBLE_EQ(ParseBudget("2%"), 0.02);
   EXPECT_DOUBLE_EQ(ParseBudget(".5"), 0.005);
+  EXPECT_DOUBLE_EQ(ParseBudget("1e-2%"), 0.0001);
   EXPECT_EQ(ParseBudget("all"), 1);
   EXPECT_EQ(ParseBudget("0"), 0);
   for (const char* bad : {"", "%", "-1%", "1.2.3", "some"}) EXPECT_EQ(ParseBudget(bad), 0.0025);

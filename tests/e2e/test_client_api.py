@@ -129,6 +129,7 @@ def test_a_process_says_who_it_is(host, env, set_rank, expected):
     assert (process["last_step"], process["state"]) == (5, "exited")
 
 
+@pytest.mark.unsanitized
 def test_each_launch_of_a_script_is_a_run_of_its_name(host):
     script = host.folder / "train.py"
     script.write_text("import ctypes, sys\nctypes.CDLL(sys.argv[1]).ringside_step()")

@@ -34,6 +34,7 @@ def traced(host, *options):
 
 
 @pytest.mark.parametrize("daemon_is", ["absent", "not accepting", "full", "not reading"])
+@pytest.mark.unsanitized
 def test_nothing_waits_for_the_daemon(host, daemon_is):
     with contextlib.ExitStack() as stack:
         if daemon_is != "absent":
@@ -90,6 +91,7 @@ def system_call_number(name):
     + [(call, False) for call in ("connect", "sendmsg")]
     + [(call, True) for call in ("getrandom", "sendto", "prctl", "munlock")],
 )
+@pytest.mark.unsanitized
 def test_a_sandbox_may_refuse_any_call(host, daemon, call, records):
     strace, log = traced(host, "-e", f"trace={call}")
     started = time.monotonic()
@@ -102,6 +104,7 @@ def test_a_sandbox_may_refuse_any_call(host, daemon, call, records):
     ("limit", "records"),
     [("fsize=0", False), ("fsize=4000000", True), ("nofile=4", False), ("as=100000000", True)],
 )
+@pytest.mark.unsanitized
 def test_resource_limits_raise_no_signal(host, daemon, limit, records):
     play(host, "AllKinds", 2000, through=("prlimit", f"--{limit}"))
     assert counts(host, "--match", "tick") == ({"tick": 2000} if records else {})
@@ -114,6 +117,7 @@ def test_pages_that_the_kernel_refuses_stay_untouched(host, daemon):
     assert coverage["ledger_only"] > 9000 and coverage["dropped"] == 1
 
 
+@pytest.mark.unsanitized
 def test_totals_add_up_in_the_smallest_region(host, daemon):
     play(host, "MillionNames", through=("prlimit", "--fsize=262144"))
     spans = counts(host)
@@ -128,6 +132,7 @@ def test_a_full_dev_shm_changes_nothing(host, daemon):
 
 
 @needs_root
+@pytest.mark.unsanitized
 def test_locking_all_memory_does_not_fill_the_region(host, daemon):
     [grown_kib] = play(host, "LocksMemory")
     assert grown_kib < 8000
@@ -205,6 +210,7 @@ def test_a_new_uid_counts_nothing_twice(host, daemon):
 
 
 @pytest.mark.parametrize("reader", ["stopped", "slow"])
+@pytest.mark.unsanitized
 def test_a_flood_takes_flat_memory_and_keeps_its_count(host, daemon, reader):
     daemon.freeze()
     program = Scenario(host, "Flood")
@@ -222,6 +228,7 @@ def test_a_flood_takes_flat_memory_and_keeps_its_count(host, daemon, reader):
     assert coverage["ledger_only"] == 3_000_000 - coverage["recorded"] > 0
 
 
+@pytest.mark.unsanitized
 def test_a_million_names_level_off_in_one_overflow_row(host, daemon):
     resident_kib = play(host, "MillionNames")
     # Only the ring may still be filling.

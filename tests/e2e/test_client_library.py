@@ -15,6 +15,7 @@ def plugin(host, name):
     return host.program(f"client_plugin_{name}.so")
 
 
+@pytest.mark.unsanitized
 def test_it_exports_its_headers_and_no_more(host):
     headers = "".join(path.read_text() for path in (ROOT / "client" / "include").rglob("*.h"))
     declared = re.findall(r"^RINGSIDE_API [^;]*?\b(ringside_\w+)(?:\(|_v1|;)", headers, re.M)
@@ -23,6 +24,7 @@ def test_it_exports_its_headers_and_no_more(host):
     assert exported == {name.removesuffix("_v1") for name in declared} | {"ringside_detail_state"}
 
 
+@pytest.mark.unsanitized
 def test_it_needs_libc_alone_and_is_small(host):
     needed = re.findall(r"NEEDED.*\[(.*)\]", host.execute("readelf", "-d", LIBRARY).stdout)
     assert needed == ["libc.so.6"]
@@ -44,6 +46,20 @@ def test_the_headers_are_clean_for_strict_users(host):
     host.execute(tool("g++"), *options, "-c", source, "-o", host.folder / "user.o")
 
 
+@pytest.mark.unsanitized
+def test_the_manuals_examples_run(host, daemon):
+    manual = (ROOT / "docs" / "c-and-cpp.md").read_text()
+    program, dag = re.findall(r"```cpp\n(.*?)```", manual, re.S)
+    source = host.folder / "app.cc"
+    source.write_text(program.replace("int main() {", "int main() {\n" + dag))
+    include, library = f"-I{ROOT}/client/include", LIBRARY.with_suffix(".a")
+    host.execute(tool("g++"), "-std=c++17", include, source, library, "-o", host.folder / "app")
+    host.execute(host.folder / "app")
+    assert counts(host, "--job", "app") == {"batch": 100}
+    assert host.rows("dags")["encoder"]["runs"] == 9
+
+
+@pytest.mark.unsanitized
 def test_linking_alone_does_nothing(host, daemon):
     log = host.folder / "strace.log"
     environment = {"LD_PRELOAD": LIBRARY}
@@ -70,6 +86,7 @@ def test_a_hidden_copy_can_be_unloaded(host, daemon):
     assert counts(host) == expected
 
 
+@pytest.mark.unsanitized
 def test_it_loads_before_and_after_torch_and_grpc(host, daemon):
     if not all(map(importlib.util.find_spec, ("torch", "grpc"))):
         missing("PyTorch or grpcio")

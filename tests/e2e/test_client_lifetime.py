@@ -64,6 +64,7 @@ def test_threads_that_race_to_the_first_record_are_one_process(host):
     assert (raced["process_count"], raced["calls"]) == (5, 5)
 
 
+@pytest.mark.unsanitized
 def test_short_threads_reuse_their_slots(host):
     [grown_kib] = play(host, "ShortThreads")
     assert counts(host) == {"tick": 5000}
@@ -86,11 +87,13 @@ def test_short_processes_leave_nothing_in_the_daemon(host, daemon):
     assert counts(host) == {"tick": 1 + 3 * each * rounds}
 
 
+@pytest.mark.unsanitized
 def test_a_thousand_threads_may_have_a_million_entries(host):
     play(host, "MillionEntries")
     assert counts(host) == {f"name{index}": 1000 for index in range(1000)}
 
 
+@pytest.mark.unsanitized
 def test_threads_past_the_limit_are_counted_as_dropped(host):
     play(host, "ThreadsAtOnce", 4200)
     assert counts(host) == {"name0": 4096}

@@ -53,7 +53,9 @@ SCENARIO(SampledSteps) {
   }
   {
     const Capture all;
-    Capture{};
+    {
+      const Capture nested;
+    }
     operators.RunOperator(1);
   }
   operators.RunOperator(1);

@@ -20,7 +20,9 @@ void UseOnce() { RINGSIDE_USAGE_ONCE("before_fork"); }
 SCENARIO(Forks) {
   Dag dag("net");
   dag.AddOp("Op");
-  DagRun{dag};
+  {
+    const DagRun warmup(dag);
+  }
   UseOnce();
   Ticks(1000);
   std::optional<Span> inherited("inherited");

@@ -49,11 +49,8 @@ struct ringside_detail_thread {
   uint32_t uses_tsc;
 };
 
-/* The default model of shared objects costs a call, and may allocate. A plugin that links the
- * static library and has much thread-local data of its own defines this as empty. */
-#ifndef RINGSIDE_TLS_MODEL
+/* The default model of shared objects costs a call, and may allocate. */
 #define RINGSIDE_TLS_MODEL __attribute__((tls_model("initial-exec")))
-#endif
 
 RINGSIDE_API extern __thread struct ringside_detail_thread* ringside_detail_thread_v1
     RINGSIDE_TLS_MODEL;
