@@ -6,6 +6,7 @@
 #include <absl/time/time.h>
 #include <utf8.h>
 
+#include <algorithm>
 #include <cmath>
 #include <initializer_list>
 #include <optional>
@@ -23,7 +24,8 @@ struct Unit {
 
 std::string FormatInUnits(double amount, std::initializer_list<Unit> units) {
   const Unit* unit = units.begin();
-  for (; unit + 1 != units.end() && std::round(std::abs(amount)) >= unit->per_next; ++unit) {
+  for (; unit + 1 != units.end() && std::round(std::abs(amount)) >= std::max(unit->per_next, 100.0);
+       ++unit) {
     amount /= unit->per_next;
   }
   int decimals = 0;

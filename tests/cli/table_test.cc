@@ -21,7 +21,8 @@ TEST(Format, PicksTheUnitAfterRounding) {
   EXPECT_EQ(FormatDuration(999.4), "999 ns");
   EXPECT_EQ(FormatDuration(999.6), "1.00 us");
   EXPECT_EQ(FormatDuration(-12'340'000), "-12.3 ms");
-  EXPECT_EQ(FormatDuration(5400e9), "1.50 h");
+  EXPECT_EQ(FormatDuration(90e9), "90.0 s");
+  EXPECT_EQ(FormatDuration(9000e9), "2.50 h");
   EXPECT_EQ(FormatBytes(1536), "1.50 KiB");
   EXPECT_EQ(FormatCount(1'234'567), "1,234,567");
 }

@@ -156,7 +156,7 @@ def test_a_graph_opens_with_its_change(page):
     assert len(page.all("tr[tabindex]")) == 4
     page.all("tr[tabindex]")[2].click()
     page.settle()
-    assert "[5, " in "".join(page.texts(".added")).replace("[5,", "[5, ")
+    assert any("%0 = [Float[5,8]]" in line for line in page.texts(".added"))
 
 
 def test_a_large_dag_is_drawn_round_the_operator_that_is_picked(page):

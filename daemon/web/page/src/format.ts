@@ -9,7 +9,8 @@ function inUnits(value: Numeric, units: [name: string, perNext: number][]): stri
   let shown = "";
   for (const [name, perNext] of units) {
     shown = `${Number.isInteger(amount) ? amount : amount.toPrecision(3)} ${name}`;
-    if (Math.round(Math.abs(amount)) < Math.min(perNext, 1000)) break;
+    // Three digits are used up before a larger unit is taken: 90 s, not 1.50 min.
+    if (Math.round(Math.abs(amount)) < (perNext < 100 ? 100 : 1000)) break;
     amount /= perNext;
   }
   return shown;

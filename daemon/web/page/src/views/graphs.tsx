@@ -9,7 +9,7 @@ const MARKS: Record<string, string> = { "+": "added", "-": "removed" };
 
 function Change({ text }: { text: string }): JSX.Element {
   return (
-    <pre>
+    <pre class="wrapped">
       {text.split("\n").map((line, index) => (
         <div key={index} class={MARKS[line.charAt(0)]}>
           {line}

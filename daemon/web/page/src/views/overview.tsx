@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import uPlot from "uplot";
 import type { Run } from "../../generated/ringside/v1/runs";
 import type { StepStats } from "../../generated/ringside/v1/steps";
-import { count, duration } from "../format";
+import { count, duration, time } from "../format";
 import { Answer } from "../parts/answer";
 import { axis, Chart, themed } from "../parts/chart";
 import { TimeDetails } from "../parts/distribution";
@@ -31,6 +31,10 @@ function StepSummary({ steps }: { steps: StepStats }): JSX.Element {
   );
 }
 
+function clockTime(seconds: number): string {
+  return time(new Date(seconds * 1000).toISOString()).slice("2000-".length);
+}
+
 function StepChart({ series }: { series: StepStats[] }): JSX.Element {
   const names = [...new Set(series.flatMap((steps) => steps.phases.map((phase) => phase.name)))];
   const meanOf = (steps: StepStats | undefined, name: string): number | undefined =>
@@ -45,14 +49,14 @@ function StepChart({ series }: { series: StepStats[] }): JSX.Element {
     }))
     .reverse();
   const times = series.map((steps) => Date.parse(steps.group?.start ?? "") / 1000);
-  const gap = Math.min(...times.slice(1).map((time, before) => time - (times[before] ?? 0)));
+  const gap = Math.min(...times.slice(1).map((start, before) => start - (times[before] ?? 0)));
   const margin = Number.isFinite(gap) ? gap / 2 : 10;
   return (
     <Chart
       data={[
         times,
         ...stack.map(({ tops }) => tops),
-        series.map((steps) => steps.time?.mean_ns ?? null),
+        series.map((steps) => steps.time?.p50_ns ?? null),
       ]}
       options={{
         height: 260,
@@ -63,9 +67,12 @@ function StepChart({ series }: { series: StepStats[] }): JSX.Element {
           },
           y: { range: (_, __, most) => [0, most * 1.1] },
         },
-        axes: [axis(), { ...axis(duration), size: 70 }],
+        axes: [
+          { ...axis(clockTime), space: 130 },
+          { ...axis(duration), size: 70 },
+        ],
         series: [
-          { label: "from" },
+          { label: "from", value: (_, seconds) => (seconds === null ? "–" : clockTime(seconds)) },
           ...stack.map(({ name }): uPlot.Series => ({
             label: name,
             fill: themed(colourOf(name)),
@@ -75,7 +82,7 @@ function StepChart({ series }: { series: StepStats[] }): JSX.Element {
             value: (_, __, ___, at) => duration(meanOf(series[at ?? -1], name)),
           })),
           {
-            label: "mean step",
+            label: "median step",
             stroke: themed("--text"),
             width: 2,
             value: (_, ns) => duration(ns ?? undefined),
