@@ -78,10 +78,11 @@ RunNoise EstimateNoise(const std::vector<CostPair>& pairs, double whole_ns) {
   RunNoise noise{.floor = std::clamp(2 * jitter, kLeastFloor, 0.15)};
   if (lows.size() < kLeastNames) return noise;
   const double most_drift = std::min(kMostDrift, 15 * jitter);
-  noise.low_drift = std::clamp(Median(lows), -most_drift, most_drift);
+  const double usual_low = Median(lows);
+  noise.low_drift = std::clamp(usual_low, -most_drift, most_drift);
   noise.usual_drift = std::clamp(Median(usuals), -most_drift, most_drift);
   std::vector<double> scatter;
-  for (const double low : lows) scatter.push_back(std::abs(low - noise.low_drift));
+  for (const double low : lows) scatter.push_back(std::abs(low - usual_low));
   noise.floor = std::max(noise.floor, std::min(3 * Median(scatter), most_drift));
   return noise;
 }

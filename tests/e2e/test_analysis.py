@@ -1,0 +1,280 @@
+"""`diff`, `ranks` and findings on traces and programs whose every time is chosen."""
+
+import json
+import random
+
+import pytest
+from director import Director, record
+from grpc_tools import call
+from harness import wait_for
+
+# In microseconds.
+OPERATORS = {"aten::mm": 4000, "aten::relu": 1000, "aten::add": 2000, "aten::sum": 3000}
+
+
+class Trace:
+    def __init__(self, rank=None, world_size=None):
+        self.events = []
+        self.now = 1_000_000
+        self.info = {} if rank is None else {"rank": rank, "world_size": world_size}
+
+    def add(self, category, name, start, duration, **more):
+        event = {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 1}
+        self.events.append(event | {"ts": start, "dur": duration} | more)
+
+    def spend(self, category, name, duration):
+        self.add(category, name, self.now, duration)
+        self.now += duration + 1
+
+    def launch(self, kernel, duration):
+        arguments = {"correlation": len(self.events) + 1, "device": 0, "stream": 7}
+        self.add("kernel", kernel, self.now + 1, duration, pid=0, tid=7, args=arguments)
+        self.add("cuda_runtime", "cudaLaunchKernel", self.now, 1, args=arguments)
+        self.now += 2
+
+    def steps(self, count, work):
+        for number in range(count):
+            start = self.now
+            self.now += 1
+            work(self, number)
+            self.add("user_annotation", f"ProfilerStep#{number}", start, self.now - start)
+        return self
+
+
+def load(host, job, *traces):
+    paths = []
+    for trace in traces:
+        paths.append(host.folder / f"trace{len(list(host.folder.glob('trace*')))}.json")
+        info = {"distributedInfo": trace.info} if trace.info else {}
+        paths[-1].write_text(json.dumps(info | {"traceEvents": trace.events}))
+    host.cli("import", "--job", job, *paths)
+
+
+def training(steps=40, seed=0, scale=1.0, noise=0.02, **changed):
+    """`changed` maps an operator's short name to its times in the step of a given number."""
+    chance = random.Random(seed)
+
+    def work(trace, number):
+        start = trace.now
+        trace.now += 1
+        usual = {name[6:]: lambda _, time=time: [time] for name, time in OPERATORS.items()}
+        for name, times in (usual | changed).items():
+            for time in times(number):
+                jitter = chance.lognormvariate(0, noise)
+                trace.spend("cpu_op", f"aten::{name}", round(time * scale * jitter))
+        trace.add("user_annotation", "model", start, trace.now - start)
+        trace.now += 1
+
+    return Trace().steps(steps, work)
+
+
+def diff(host, *arguments):
+    result = host.cli("diff", *arguments, "--json", status=None)
+    answer = json.loads(result.stdout)
+    assert result.returncode == (1 if answer["regressions"] else 0)
+    return answer
+
+
+def names(changes):
+    return [change["name"] for change in changes]
+
+
+def causes(answer):
+    return " ".join(f"{cause['summary']} {cause['evidence']}" for cause in answer["causes"])
+
+
+def test_diff_blames_the_innermost_change_and_ranks_by_time(host, daemon):
+    load(host, "before", training(steps=100))
+    changed = {"relu": lambda _: [2000], "mm": lambda _: [6000], "sum": lambda _: [1500]}
+    load(host, "after", training(steps=25, seed=1, **changed))
+
+    answer = diff(host, "before", "after")
+    assert names(answer["regressions"]) == ["aten::mm", "aten::relu"]
+    assert names(answer["improvements"]) == ["aten::sum"]
+    first = answer["regressions"][0]
+    assert (first["before_ns"], first["after_ns"]) == pytest.approx((4e6, 6e6), rel=0.03)
+    assert (answer["unit"], first["share"]) == ("step", pytest.approx(0.2, abs=0.02))
+    assert names(diff(host, "before", "after", "--threshold", "15%")["regressions"]) == ["aten::mm"]
+    assert diff(host, "before", "after", "--threshold", "30")["regressions"] == []
+    assert "slower  aten::mm" in host.cli("diff", "before", "after", status=1).stdout
+
+
+def test_diff_of_one_job_takes_its_last_two_runs(host, daemon):
+    load(host, "job", training(mm=lambda _: [1000]))
+    assert "no earlier run" in host.cli("diff", "job", status=2).stderr
+    load(host, "job", training(seed=1, noise=0.2))
+    load(host, "job", training(seed=2, noise=0.2, steps=90))
+
+    answer = diff(host, "job")
+    assert answer["regressions"] == answer["improvements"] == []
+    middle = f"job@{answer['before']['run']}"
+    assert names(diff(host, middle)["regressions"]) == ["aten::mm"]
+    assert "no run 'other'" in host.cli("diff", "other", "job", status=2).stderr
+
+
+def test_diff_finds_more_calls_new_operators_and_rare_stalls(host, daemon):
+    load(host, "before", training(steps=200))
+    changed = {
+        "relu": lambda _: [1000] * 3,
+        "clone": lambda _: [500],
+        "add": lambda number: [20_000 if number % 5 == 0 else 2000],
+    }
+    load(host, "after", training(steps=200, seed=1, **changed))
+
+    answer = diff(host, "before", "after")
+    assert [(change["name"], change["statistic"]) for change in answer["regressions"]] == [
+        ("aten::add", "mean"),
+        ("aten::relu", "median"),
+        ("aten::clone", "median"),
+    ]
+    assert "Calls of aten::relu went from 1 to 3 a step" in causes(answer)
+
+
+def test_diff_tells_a_drifting_machine_from_a_slower_program(host, daemon):
+    def run(job, scale, noise):
+        more = {f"op{number}": lambda _: [1000] for number in range(6)}
+        load(host, job, training(steps=100, scale=scale, noise=noise, **more))
+
+    run("noisy", 1, 0.05)
+    run("noisy", 1.2, 0.05)
+    answer = diff(host, "noisy")
+    assert (answer["regressions"], answer["drift"]) == ([], pytest.approx(1.2, abs=0.03))
+    assert "Nearly everything takes" in causes(answer)
+    run("noisy", 2.5, 0.05)
+    assert names(diff(host, "noisy")["regressions"])[0] == "aten::mm"
+    run("steady", 1, 0)
+    run("steady", 1.2, 0)
+    assert names(diff(host, "steady")["regressions"])[0] == "aten::mm"
+
+
+def test_diff_blames_a_kernel_and_not_the_wait_for_it(host, daemon):
+    def gpu_bound(kernels):
+        def work(trace, _):
+            for kernel, duration in kernels.items():
+                trace.launch(kernel, duration)
+            trace.spend("cuda_runtime", "cudaStreamSynchronize", sum(kernels.values()))
+
+        return Trace().steps(20, work)
+
+    load(host, "job", gpu_bound({"gemm": 5000, "old": 10}))
+    load(host, "job", gpu_bound({"gemm": 7000, "new": 10}))
+    answer = diff(host, "job")
+    assert [(change["name"], change["kind"]) for change in answer["regressions"]] == [
+        ("gemm", "kernel")
+    ]
+    assert "1 kernel appeared. new 1 kernel vanished. old" in causes(answer)
+
+
+def test_diff_without_steps_compares_calls_and_shows_causes(host, daemon):
+    def run(calls, decode_ns, version, api):
+        spans = [("span", "decode", decode_ns), ("span", "reply", 50_000)] * calls
+        facts = [("fact", "torch.version", version), ("fact", "cuda.device.0.throttled", api)]
+        record(host, [*spans, *facts, ("use", api), ("graph", "net", api)])
+
+    run(100, 100_000, "2.5", "old")
+    run(300, 130_000, "2.6", "new")
+    answer = diff(host, "job")
+    (change,) = answer["regressions"]
+    assert (answer["unit"], change["name"]) == ("call", "decode")
+    assert (change["before_ns"], change["after_ns"]) == pytest.approx((100_000, 130_000), rel=0.01)
+    text = causes(answer)
+    assert "torch.version from 2.5 to 2.6" in text
+    assert "1 API appeared. new 1 API vanished. old" in text
+    assert "1 graph appeared" in text
+    assert {"throttling"} <= {cause["kind"] for cause in answer["causes"]}
+    assert "Calls" not in text
+
+
+def ranks_of(delays, on_gpu=False, every=1):
+    """Synchronous training; `delays` has each rank's extra wait for data."""
+
+    def trace_of(rank):
+        def work(trace, number):
+            late = [delay if number % every == 0 else 0 for delay in delays]
+            trace.spend("user_annotation", "enumerate(DataLoader)#next", 500 + late[rank])
+            trace.spend("cpu_op", "aten::mm", 8000)
+            wait = 1000 + max(late) - late[rank]
+            if on_gpu:
+                trace.launch("ncclDevKernel_AllReduce", wait)
+                trace.spend("user_annotation", "nccl:all_reduce", 20)
+                trace.spend("cuda_runtime", "cudaStreamSynchronize", wait)
+            else:
+                trace.spend("user_annotation", "gloo:all_reduce", wait)
+
+        return Trace(rank, len(delays)).steps(100, work)
+
+    return [trace_of(rank) for rank in range(len(delays))]
+
+
+def stragglers(answer):
+    return [rank["rank"] for rank in answer["ranks"] if rank["straggler"]]
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_the_straggler_is_the_rank_that_waits_least(host, daemon, on_gpu):
+    load(host, "job", *ranks_of([0, 0, 4000, 100], on_gpu))
+
+    answer = host.query("ranks")
+    assert stragglers(answer) == [2]
+    slow = answer["ranks"][0]
+    assert (slow["phase"], slow["span"]) == ("data", "enumerate(DataLoader)#next")
+    assert slow["lost_ns"] == pytest.approx(4e6, rel=0.03)
+    assert len({rank["step"]["p50_ns"] for rank in answer["ranks"]}) == 1
+    (only,) = host.query("ranks", "--rank", 2)["ranks"]
+    assert only["straggler"]
+    assert "Rank 2" in host.cli("ranks").stdout
+
+
+def test_a_rank_that_is_slow_in_some_steps_is_found_and_equal_ranks_are_not(host, daemon):
+    load(host, "sometimes", *ranks_of([30_000, 0], every=4))
+    load(host, "equal", *ranks_of([0, 200]))
+    assert stragglers(host.query("ranks", "--job", "sometimes")) == [0]
+    assert stragglers(host.query("ranks")) == []
+    assert "No rank stands out" in host.cli("ranks").stdout
+
+
+def test_a_stalled_run_names_ranks_that_are_behind_missing_or_dead(host, daemon):
+    ranks = {rank: Director(host, run="r", rank=rank, env={"WORLD_SIZE": 5}) for rank in (0, 1, 3)}
+    for rank, director in ranks.items():
+        director.do(*[("span", "gloo:all_reduce", 10), ("step",)] * 5, ("begin", "train"))
+        director.do(("begin", "read" if rank == 1 else "gloo:all_reduce"))
+
+    answer = wait_for(lambda: (found := host.query("ranks"))["stalled"] and found, "the stall")
+    assert stragglers(answer) == [1]
+    assert answer["ranks"][0]["collectives_behind"] == 1
+    assert answer["groups"] == [
+        {"ranks": [1], "open_spans": ["train > read"]},
+        {"ranks": [0, 3], "open_spans": ["train > gloo:all_reduce"]},
+    ]
+    summary = answer["findings"][0]["summary"]
+    assert "after step 5: rank 1 is 1 collective behind; ranks 2, 4 are missing" in summary
+    jobs = wait_for(lambda: host.query("processes")["stalled_jobs"], "all ranks to stall")
+    assert [(job["run"], job["last_step"]) for job in jobs] == [("r", 5)]
+
+    ranks[3].process.kill()
+    ranks[3].process.wait()
+    answer = host.query("ranks")
+    assert stragglers(answer) == [3]
+    assert "rank 3 is dead" in answer["findings"][0]["summary"]
+
+
+def findings(host):
+    return {one["kind"]: one for one in call(host, "ringside.v1.Query/Findings")["findings"]}
+
+
+def test_findings_name_an_idle_gpu_and_a_site_that_recompiles(host, daemon):
+    def work(trace, _):
+        trace.spend("user_annotation", "enumerate(DataLoader)#next", 6000)
+        trace.launch("gemm", 4000)
+        trace.spend("cpu_op", "aten::item", 4000)
+
+    load(host, "starved", Trace().steps(100, work))
+    assert findings(host)["gpu_idle"]["summary"] == (
+        "The GPU is idle 60% of the time, and a step waits 60% of its time for data."
+    )
+
+    ir = "IR {{ %0 = f32[{}] lazy_tensors::device_data(), ROOT=0 }}"
+    record(host, [("graph", "forward", ir.format(size)) for size in range(6)])
+    assert "keeps recompiling: it made 6 graphs" in findings(host)["recompiling"]["summary"]
+    record(host, [("span", "quiet", 1)])
+    assert findings(host) == {}
