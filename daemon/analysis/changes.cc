@@ -6,35 +6,13 @@
 #include <set>
 #include <string_view>
 
+#include "daemon/analysis/noise.h"
+
 namespace ringside::analysis {
 namespace {
 
 // How many standard errors a change must be.
 constexpr double kSigmas = 4;
-// Histograms cannot tell less apart.
-constexpr double kLeastFloor = 0.04;
-// Past this, a slowdown of everything is the program's and not the machine's.
-constexpr double kMostDrift = 0.4;
-
-// One name in both runs.
-struct CostPair {
-  Profile::Key key;
-  Cost before;
-  Cost after;
-  // What turns those into the cost of a step, or of the whole run.
-  double weight = 1;
-
-  bool InBoth() const { return before.low > 0 && after.low > 0; }
-  uint64_t Samples() const { return std::min(before.samples, after.samples); }
-};
-
-// The factors by which identical runs differ, as logarithms.
-struct RunNoise {
-  // Of the low ends and of the medians.
-  double low_drift = 0;
-  double usual_drift = 0;
-  double floor = kLeastFloor;
-};
 
 std::optional<CostPair> PairUp(const Profile& before, const Profile& after, const Profile::Key& key,
                                bool by_step) {
@@ -59,70 +37,27 @@ std::optional<CostPair> PairUp(const Profile& before, const Profile& after, cons
   return pair.Samples() > 0 && (!by_step || recurs) ? std::optional(pair) : std::nullopt;
 }
 
-// Most names do not change, so what they do together is noise. It is believed only as far as the
-// runs also vary within themselves: on a steady machine, a shift of everything is a change.
-RunNoise EstimateNoise(const std::vector<CostPair>& pairs, double whole_ns) {
-  constexpr double kLeastShare = 0.002;
-  constexpr size_t kLeastNames = 5;
-  std::vector<double> lows;
-  std::vector<double> usuals;
-  std::vector<double> spreads;
-  for (const CostPair& pair : pairs) {
-    if (!pair.InBoth() || pair.before.usual * pair.weight < kLeastShare * whole_ns) continue;
-    lows.push_back(std::log(pair.after.low / pair.before.low));
-    usuals.push_back(std::log(pair.after.usual / pair.before.usual));
-    spreads.push_back(std::max(std::log(pair.before.usual / pair.before.low),
-                               std::log(pair.after.usual / pair.after.low)));
-  }
-  const double jitter = Median(spreads);
-  RunNoise noise{.floor = std::clamp(2 * jitter, kLeastFloor, 0.15)};
-  if (lows.size() < kLeastNames) return noise;
-  const double most_drift = std::min(kMostDrift, 15 * jitter);
-  const double usual_low = Median(lows);
-  noise.low_drift = std::clamp(usual_low, -most_drift, most_drift);
-  noise.usual_drift = std::clamp(Median(usuals), -most_drift, most_drift);
-  std::vector<double> scatter;
-  for (const double low : lows) scatter.push_back(std::abs(low - usual_low));
-  noise.floor = std::max(noise.floor, std::min(3 * Median(scatter), most_drift));
-  return noise;
-}
-
-// The logarithm of a factor that both the low end and the median have moved by, with and without
-// the drift; else 0.
-double ShiftOf(const CostPair& pair, const RunNoise& noise) {
-  const double low = std::log(pair.after.low / pair.before.low);
-  const double usual = std::log(pair.after.usual / pair.before.usual);
-  const double sign = low < 0 ? -1 : 1;
-  if (sign * low < kLeastFloor || sign * usual < kLeastFloor) return 0;
-  return sign * std::max(0.0, std::min(sign * (low - noise.low_drift),
-                                       sign * (usual - noise.usual_drift)));
-}
-
-std::optional<Change> FindUsualChange(const CostPair& pair, const RunNoise& noise,
-                                      double least_ns) {
+std::optional<Change> FindUsualChange(const CostPair& pair, const Noise& noise, double least_ns) {
   const double delta = pair.after.usual - pair.before.usual;
-  double sure_delta = delta;
-  if (pair.InBoth()) {
-    const double shift = ShiftOf(pair, noise);
-    // A few samples say little of their own spread.
-    if (std::abs(shift) < noise.floor + (0.5 / static_cast<double>(pair.Samples()))) return {};
-    sure_delta = pair.before.usual * std::expm1(shift);
-  }
+  const double sure_delta =
+      pair.InBoth() ? pair.before.usual * std::expm1(noise.ShiftBeyond(pair)) : delta;
   const double error = std::hypot(pair.before.usual_error, pair.after.usual_error);
-  if (std::abs(delta) <= kSigmas * error || std::abs(sure_delta) * pair.weight < least_ns)
+  if (sure_delta == 0 || std::abs(sure_delta) * pair.weight < least_ns ||
+      std::abs(delta) <= kSigmas * error) {
     return {};
+  }
   return Change{.key = pair.key, .before_ns = pair.before.usual, .after_ns = pair.after.usual};
 }
 
 // Finds what only some steps suffer from. So does a busy machine, hence `cpu_wait_ns`.
-std::optional<Change> FindMeanChange(const CostPair& pair, const RunNoise& noise, double least_ns,
+std::optional<Change> FindMeanChange(const CostPair& pair, const Noise& noise, double least_ns,
                                      double cpu_wait_ns) {
   if (pair.before.mean <= 0 || pair.after.mean <= 0 || pair.Samples() < 10) return {};
   const double delta = std::abs(pair.after.mean - pair.before.mean);
   const double beyond_usual =
       std::abs((pair.after.mean - pair.after.usual) - (pair.before.mean - pair.before.usual));
   const double shift = std::abs(std::log(pair.after.mean / pair.before.mean));
-  if (shift < std::abs(noise.usual_drift) + (2 * noise.floor) + 0.2 || beyond_usual < delta / 2 ||
+  if (shift < std::abs(noise.drift()) + (2 * noise.floor()) + 0.2 || beyond_usual < delta / 2 ||
       delta <= kSigmas * std::hypot(pair.before.mean_error, pair.after.mean_error) ||
       delta * pair.weight < (2 * least_ns) + cpu_wait_ns) {
     return {};
@@ -175,9 +110,9 @@ Comparison Compare(const Profile& before, const Profile& after, const CompareOpt
   comparison.compared = pairs.size();
   if (whole_ns <= 0) return comparison;
 
-  const RunNoise noise = EstimateNoise(pairs, whole_ns);
-  comparison.drift = std::exp(noise.usual_drift);
-  comparison.noise_floor = std::expm1(noise.floor);
+  const Noise noise(pairs, whole_ns, options.same_settings);
+  comparison.drift = std::exp(noise.drift());
+  comparison.noise_floor = std::expm1(noise.floor());
   if (comparison.by_step) {
     pairs.push_back({{part::kStep, "step"}, before.sampled_step, after.sampled_step});
   }

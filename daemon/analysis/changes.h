@@ -32,6 +32,8 @@ struct CompareOptions {
   double threshold = 0;
   // The share of its time that each run was ready but waited for a CPU; the larger of the two.
   double cpu_wait_share = 0;
+  // Versions and thread counts agree, so that they cannot explain a change of everything.
+  bool same_settings = false;
 };
 
 Comparison Compare(const Profile& before, const Profile& after, const CompareOptions& options);

@@ -14,8 +14,10 @@ Cost Cost::Of(const model::Distribution& seen, uint64_t units) {
   // That of a normal distribution with the same quartiles.
   const double median_error =
       0.93 * (seen.Quantile(0.75) - seen.Quantile(0.25)) / std::sqrt(samples);
-  return {.low = presence * seen.Quantile(0.1),
+  return {.least = presence * seen.Quantile(0.02),
+          .low = presence * seen.Quantile(0.1),
           .usual = presence * median,
+          .high = presence * seen.Quantile(0.75),
           .mean = presence * seen.mean,
           .usual_error = presence * std::hypot(median_error, median * std::sqrt(absence / samples)),
           .mean_error = presence * std::hypot(seen.Stddev(), seen.mean * std::sqrt(absence)) /
@@ -25,8 +27,10 @@ Cost Cost::Of(const model::Distribution& seen, uint64_t units) {
 }
 
 Cost& Cost::operator+=(const Cost& other) {
+  least += other.least;
   low += other.low;
   usual += other.usual;
+  high += other.high;
   mean += other.mean;
   usual_error = std::hypot(usual_error, other.usual_error);
   mean_error = std::hypot(mean_error, other.mean_error);
@@ -36,8 +40,10 @@ Cost& Cost::operator+=(const Cost& other) {
 }
 
 Cost Cost::Times(double factor) const {
-  return {.low = low * factor,
+  return {.least = least * factor,
+          .low = low * factor,
           .usual = usual * factor,
+          .high = high * factor,
           .mean = mean * factor,
           .usual_error = usual_error * factor,
           .mean_error = mean_error * factor,

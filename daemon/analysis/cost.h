@@ -17,9 +17,11 @@ struct Cost {
   Cost& operator+=(const Cost& other);
   Cost Times(double factor) const;
 
-  // The tenth percentile and the median, each times `presence`.
+  // The 2nd, 10th, 50th and 75th percentile, each times `presence`.
+  double least = 0;
   double low = 0;
   double usual = 0;
+  double high = 0;
   double mean = 0;
   // Standard errors.
   double usual_error = 0;

@@ -27,7 +27,8 @@ constexpr size_t kMostNamesInCause = 10;
 std::map<std::string, std::string> SettingsOf(const Launch& launch) {
   std::map<std::string, std::string> settings = JoinFacts(launch.processes);
   std::erase_if(settings, [](const auto& fact) {
-    return fact.first == "torch.operators" || fact.first.ends_with(".uuid");
+    return fact.first == "torch.operators" || fact.first == "process.stopped" ||
+           fact.first.ends_with(".uuid");
   });
   uint32_t threads = 0;
   std::set<int32_t> ranks;
@@ -73,13 +74,15 @@ void CompareMachines(const Launch& before, const Launch& after, const Comparison
                causes);
   }
   if (std::abs(comparison.drift - 1) >= 0.05) {
-    AddFinding({.kind = "drift",
-                .summary = absl::StrCat("Nearly everything takes ",
-                                        PercentText(std::abs(comparison.drift - 1)),
-                                        comparison.drift > 1 ? " more" : " less",
-                                        " time, as it does on another or a busier machine."),
-                .evidence = "only changes beyond that are listed"},
-               causes);
+    AddFinding(
+        {.kind = "drift",
+         .summary =
+             absl::StrCat("Nearly everything takes ", PercentText(std::abs(comparison.drift - 1)),
+                          comparison.drift > 1 ? " more" : " less",
+                          " time, as it does on another or a busier machine."),
+         .evidence =
+             "only changes beyond that are listed; a steadier machine would show smaller ones"},
+        causes);
   }
 }
 
@@ -156,6 +159,13 @@ void CompareCalls(const Profile& before, const Profile& after, bool by_step, Fin
 }
 
 }  // namespace
+
+bool HaveSameSettings(const Launch& before, const Launch& after) {
+  Findings differences;
+  CompareSettings(before, after, differences);
+  return std::ranges::all_of(
+      differences, [](const v1::Finding& difference) { return difference.kind() == "setting"; });
+}
 
 absl::Status FindCauses(const ComparedRun& before, const ComparedRun& after,
                         const Comparison& comparison, Findings& causes) {

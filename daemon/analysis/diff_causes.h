@@ -15,6 +15,9 @@ struct ComparedRun {
   Profile profile;
 };
 
+// Whether they had the same versions and thread counts.
+bool HaveSameSettings(const Launch& before, const Launch& after);
+
 absl::Status FindCauses(const ComparedRun& before, const ComparedRun& after,
                         const Comparison& comparison, Findings& causes);
 

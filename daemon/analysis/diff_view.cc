@@ -108,7 +108,8 @@ absl::Status ViewDiff(const Context& context, const v1::DiffRequest& request,
       Compare(before.profile, after.profile,
               {.threshold = threshold,
                .cpu_wait_share = std::max(CpuWaitShare(before.launch.processes).value_or(0),
-                                          CpuWaitShare(after.launch.processes).value_or(0))});
+                                          CpuWaitShare(after.launch.processes).value_or(0)),
+               .same_settings = HaveSameSettings(before.launch, after.launch)});
   response.set_unit(comparison.by_step ? "step" : "call");
   response.set_drift(comparison.drift);
   response.set_noise_floor(comparison.noise_floor);

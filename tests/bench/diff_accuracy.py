@@ -18,9 +18,14 @@ RINGSIDE = Path(os.environ.get("RINGSIDE_BUILD_DIR", HERE.parents[1] / "build"),
 MODEL = [sys.executable, HERE / "diff_model.py"]
 
 
-def launch(job, elements):
-    command = [RINGSIDE, "run", "--job", job, "--", *MODEL, str(elements)]
-    subprocess.run(command, check=True, capture_output=True)
+def launch(elements_by_job, together):
+    running = []
+    for job, elements in elements_by_job.items():
+        command = [RINGSIDE, "run", "--job", job, "--", *MODEL, str(elements)]
+        running.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+        if not together:
+            running[-1].wait()
+    assert all(process.wait() == 0 for process in running)
 
 
 def regressions(before, after):
@@ -34,16 +39,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--store", help="keep the runs in this folder")
+    parser.add_argument(
+        "--together",
+        action="store_true",
+        help="run a trial's jobs at once on one core, for a machine whose speed keeps changing",
+    )
     options = parser.parse_args()
+    if options.together:
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RINGSIDE_RUNTIME_DIR"] = f"{folder}/run"
         os.environ["RINGSIDE_STATE_DIR"] = options.store or f"{folder}/state"
         elements = int(subprocess.check_output(MODEL))
         false_alarms = found = 0
         for trial in range(options.trials):
-            launch(f"first{trial}", elements)
-            launch(f"same{trial}", elements)
-            launch(f"slower{trial}", elements * 3 // 2)
+            jobs = {f"first{trial}": elements, f"same{trial}": elements}
+            launch(jobs | {f"slower{trial}": elements * 3 // 2}, options.together)
             alarms = regressions(f"first{trial}", f"same{trial}")
             blamed = regressions(f"first{trial}", f"slower{trial}")
             false_alarms += bool(alarms)

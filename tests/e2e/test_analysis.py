@@ -131,16 +131,18 @@ def test_diff_finds_more_calls_new_operators_and_rare_stalls(host, daemon):
 
 
 def test_diff_tells_a_drifting_machine_from_a_slower_program(host, daemon):
-    def run(job, scale, noise):
-        more = {f"op{number}": lambda _: [1000] for number in range(6)}
-        load(host, job, training(steps=100, scale=scale, noise=noise, **more))
+    def run(job, scale, noise, light_scale=1):
+        light = {f"view{number}": lambda _: [15 * light_scale] for number in range(30)}
+        heavy = {f"op{number}": lambda _: [1000] for number in range(3)}
+        load(host, job, training(steps=60, scale=scale, noise=noise, **light, **heavy))
 
     run("noisy", 1, 0.05)
-    run("noisy", 1.2, 0.05)
+    run("noisy", 1.6, 0.05)
     answer = diff(host, "noisy")
-    assert (answer["regressions"], answer["drift"]) == ([], pytest.approx(1.2, abs=0.03))
+    assert (answer["regressions"], answer["drift"]) == ([], pytest.approx(1.6, abs=0.05))
     assert "Nearly everything takes" in causes(answer)
-    run("noisy", 2.5, 0.05)
+    # Twice the data leaves the operators that only make views as they were.
+    run("noisy", 3.2, 0.05, light_scale=0.5)
     assert names(diff(host, "noisy")["regressions"])[0] == "aten::mm"
     run("steady", 1, 0)
     run("steady", 1.2, 0)

@@ -34,7 +34,12 @@ def test_diamond_has_its_analytic_statistics(host, daemon):
         record(host, [*DIAMOND, WARMUP, *[("run", *run) for run in half]])
 
     (dag,) = dags(host)
-    assert (dag["name"], dag["runs"], dag["warmup_runs"], dag["incomplete_runs"]) == ("net", 4, 2, 0)
+    assert (dag["name"], dag["runs"], dag["warmup_runs"], dag["incomplete_runs"]) == (
+        "net",
+        4,
+        2,
+        0,
+    )
     assert dag["runtime"]["count"] == 4
     assert dag["problems"] == []
     ops = dag["ops"]

@@ -44,7 +44,9 @@ def history(new_module_host):
 
 
 def totals(host, *flags):
-    return [(span["name"], span["time"]["total_ns"]) for span in host.query("spans", *flags)["spans"]]
+    return [
+        (span["name"], span["time"]["total_ns"]) for span in host.query("spans", *flags)["spans"]
+    ]
 
 
 @pytest.mark.parametrize(

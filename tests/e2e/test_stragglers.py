@@ -20,7 +20,9 @@ def start_ranks(host, delayed_part, steps, *flags):
     env = {"MASTER_ADDR": address, "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
     env |= {"WORLD_SIZE": 2, "RINGSIDE_RUN": "shared"}
     command = [host.binary, "run", *flags, "--", sys.executable, SCRIPT, delayed_part, steps]
-    return [host.spawn(*command, env=env | {"RANK": rank}, stderr=subprocess.PIPE) for rank in (0, 1)]
+    return [
+        host.spawn(*command, env=env | {"RANK": rank}, stderr=subprocess.PIPE) for rank in (0, 1)
+    ]
 
 
 def blamed(answer):
@@ -40,15 +42,15 @@ def test_names_the_delayed_rank_and_phase_and_else_no_one(host, daemon, part):
     assert ("is a straggler" in "".join(reports)) == (part != "none")
 
 
-def test_names_a_rank_that_is_stopped_while_sampling(host, daemon):
-    start_ranks(host, "none", 10**9, "--budget", "0.001%")
+def test_names_a_rank_that_is_stopped_while_no_operator_is_sampled(host, daemon):
+    start_ranks(host, "none", 10**9, "--budget", "0%")
 
-    def sampled_ranks():
+    def stepping_ranks():
         processes = host.query("processes")["processes"]
-        facts = [process["facts"].get("torch.operators") for process in processes]
-        return facts == ["sampled", "sampled"] and processes
+        return sum(process.get("last_step", 0) > 20 for process in processes) == 2 and processes
 
-    processes = wait_for(sampled_ranks, "sampling", TIMEOUT)
+    processes = wait_for(stepping_ranks, "both ranks to step", TIMEOUT)
+    assert all(process["facts"]["torch.operators"] != "all" for process in processes)
     os.kill(next(one["pid"] for one in processes if one["rank"] == 1), signal.SIGSTOP)
 
     def verdict():

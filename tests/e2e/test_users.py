@@ -27,7 +27,13 @@ def record_everything(user, word):
             ("value", f"{word}-value", 1),
             ("graph", f"{word}-graph", word),
             ("fact", "cuda.status", f"{word}-reason"),
-            *[("dag", f"{word}-dag"), ("op", "A", ""), ("op", "B", ""), ("run", 1, 2), ("run", 1, 2)],
+            *[
+                ("dag", f"{word}-dag"),
+                ("op", "A", ""),
+                ("op", "B", ""),
+                ("run", 1, 2),
+                ("run", 1, 2),
+            ],
             ("step",),
             ("begin", f"{word}-open"),
         )
@@ -53,7 +59,7 @@ def users(new_module_host):
     director = record_everything(alice, SECRET)
     kernel = {"ph": "X", "cat": "kernel", "name": f"{SECRET}-kernel", "pid": 0, "tid": 7}
     trace = root.folder / "trace.json"
-    trace.write_text(json.dumps([kernel | {"ts": 1, "dur": 5, "args": {"device": 0}}]))
+    trace.write_text(json.dumps([kernel | {"ts": 1, "dur": 5, "args": {"device": 0, "stream": 7}}]))
     trace.chmod(0o644)
     alice.cli("import", "--job", f"{SECRET}-import", trace)
     grpcurl(root, "list")
@@ -69,14 +75,20 @@ def answer_text(user, method, request):
 
 
 def methods(host):
-    services = [name for name in grpcurl(host, "list").stdout.split() if name.startswith("ringside")]
+    services = [
+        name for name in grpcurl(host, "list").stdout.split() if name.startswith("ringside")
+    ]
     return {method for name in services for method in grpcurl(host, "list", name).stdout.split()}
 
 
 def test_no_method_shows_another_users_data(users):
     graph = users.alice.query("graphs")["graphs"][0]["hash"]
     job = {"job": f"{SECRET}-job"}
-    by_selection = [{}, {"selection": {"filter": job}}, {"selection": {"filter": {"user": "61001"}}}]
+    by_selection = [
+        {},
+        {"selection": {"filter": job}},
+        {"selection": {"filter": {"user": "61001"}}},
+    ]
     requests = {
         "ringside.v1.Query.Diff": [{"after": job}, {"before": job, "after": {"job": "public-job"}}],
         "ringside.v1.Files.Trace": [{}, {"filter": job}],

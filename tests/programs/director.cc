@@ -91,9 +91,12 @@ int main() {
          current_dag().AddOp(words[1], {words[2], Words(words.begin() + 3, words.end())});
        }},
       {"edge",
-       [&](const Words& words) { current_dag().AddEdge(std::stoi(words[1]), std::stoi(words[2])); }},
+       [&](const Words& words) {
+         current_dag().AddEdge(std::stoi(words[1]), std::stoi(words[2]));
+       }},
       {"run", [&](const Words& words) { RunDag(current_dag(), words); }},
-      {"echo", [](const Words&) { std::cout << "done\n" << std::flush; }}};
+      {"echo", [](const Words&) { std::cout << "done\n"
+                                            << std::flush; }}};
 
   for (std::string line; std::getline(std::cin, line);) {
     Words words;
