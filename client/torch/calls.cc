@@ -89,10 +89,12 @@ void KeepOnlyChild(ThreadCalls& thread) {
 
 std::unique_ptr<Call> Begin(const RecordFunction& record, ThreadCalls& thread,
                             std::string_view name, ringside_origin origin) {
+  // Compiled code may never call the operators that it was made of, so tracing counts as a use.
+  const ringside_id id = Intern(name, origin);
   if (thread.is_compiling) return nullptr;
   std::unique_ptr<Call> call(new (std::nothrow) Call);
   if (call == nullptr) return nullptr;
-  call->name = Intern(name, origin);
+  call->name = id;
   if (pytorch.is_async(&record)) {
     ringside_span_begin_detached(&call->span, call->name);
     return call;

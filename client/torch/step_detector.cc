@@ -13,11 +13,13 @@ StepDetector::Verdict StepDetector::OptimizerStepped(uint64_t optimizer) {
   const auto [entry, is_new] = histories_.try_emplace(optimizer);
   History& history = entry->second;
   if (previous_ != 0) histories_[previous_].follower = optimizer;
+  const bool repeated = std::exchange(history.repeated, previous_ == optimizer);
   previous_ = optimizer;
   if (std::exchange(previous_was_new_, is_new) && is_new) return Verdict::kStepEndedEarly;
 
-  const bool is_repeat = std::exchange(history.last_step, step_) == step_;
-  const bool ends = is_new || is_repeat || histories_[history.follower].last_step == step_;
+  const bool is_second = std::exchange(history.last_step, step_) == step_;
+  const bool ends =
+      is_new || is_second || repeated || histories_[history.follower].last_step == step_;
   if (!ends) return Verdict::kStepGoesOn;
   ++step_;
   return Verdict::kStepEnds;

@@ -23,6 +23,8 @@ class StepDetector {
   struct History {
     uint64_t follower = 0;
     uint64_t last_step = 0;
+    // Whether its last step came right after another of its own.
+    bool repeated = false;
   };
 
   std::unordered_map<uint64_t, History> histories_;

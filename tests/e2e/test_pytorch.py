@@ -160,7 +160,7 @@ def test_two_gloo_ranks_show_their_phases_with_no_operator_sampled(host):
 @pytest.fixture(scope="module")
 def graphs(new_module_host):
     host = new_module_host()
-    result = record(host, SCRIPTS / "graphs.py", flags=["--lazy-graphs"])
+    result = record(host, SCRIPTS / "graphs.py", flags=["--lazy-graphs", "--watch=torch.relu"])
     rows = sorted(host.query("graphs")["graphs"], key=lambda graph: graph["context"]["hashes"])
     return SimpleNamespace(host=host, rows=rows, lazy_compilations=int(result.stdout))
 
@@ -187,6 +187,7 @@ def test_compiling_stays_out_of_the_statistics(graphs):
 def test_the_api_does_not_break_a_full_graph(graphs):
     assert [graph["name"] for graph in graphs.rows].count("instrumented") == 1
     assert counts(graphs.host)["outside"] == 1
+    assert facts(graphs.host)["python.watch"] == ""
 
 
 def test_lazy_graphs_match_pytorchs_own_count(graphs):
@@ -244,6 +245,12 @@ def test_the_budget_samples_whole_steps_and_never_scopes(host):
     assert ours["aten::cos"] == 7 and "aten::tan" not in ours
     assert host.query("spans")["coverage"]["sampled_out"] >= 1500 - ours["aten::neg"]
     assert facts(host)["torch.operators"] == "sampled"
+
+
+def test_with_no_steps_the_budget_samples_windows_of_time(host):
+    calls = int(record(host, SCRIPTS / "windows.py", flags=["--budget", "1%"]).stdout)
+    assert 0 < counts(host)["aten::neg"] < calls
+    assert any("windows" in reason for reason in host.query("spans")["coverage"]["reasons"])
 
 
 FROM_THE_FUTURE = "import sys, ringside._torch as t; t._NEWEST_KNOWN = (1, 0); import torch; "

@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import os
 import re
 import threading
 import time
@@ -45,6 +46,9 @@ class _Handler(logging.Handler):
             reason = self._reasons.pop(thread, "")
             self._open[key] = _Compilation(reason=reason if key[2] else "")
             _library.begin_compiling()
+            if os.environ.get("RINGSIDE_WATCH"):
+                # Compiled code does not call what it traced, so no record no longer means no use.
+                set_fact("python.watch", "")
         elif "bwd_compilation_metrics" in metadata:
             # A backward graph is compiled when it first runs, and nothing tells beforehand.
             _library.begin_compiling()

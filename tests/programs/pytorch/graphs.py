@@ -31,7 +31,7 @@ def instrumented(x):
     with ringside.span("inside"), ringside.capture():
         ringside.value("size", 1)
         ringside.log_usage("inside", mode="full")
-        return double(x) + 1
+        return torch.relu(double(x)) + 1
 
 
 with ringside.span("outside"):

@@ -1,4 +1,4 @@
-"""Spends the budget's head start, first in steps and then with none."""
+"""Spends the budget's head start in steps, then captures and pauses."""
 
 import ringside
 import torch
