@@ -14,8 +14,9 @@ if (
 ):
     try:
         __import__("ringside.auto")
-    except ImportError as error:
-        sys.stderr.write("ringside: Python is not recorded: " + str(error) + "\n")
+    except ImportError:
+        # Some programs embed a Python that can load no extension. Their output is not ours.
+        pass
 
 _folder = os.path.dirname(os.path.abspath(__file__))
 _ours = [(i, entry) for i, entry in enumerate(sys.path) if os.path.abspath(entry) == _folder]

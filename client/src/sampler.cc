@@ -84,6 +84,10 @@ uint32_t Sampler::Recording() const {
   return origins;
 }
 
+void Sampler::RestartFirstStep() {
+  if (steps_ == 0 && Attach() != nullptr) last_step_ticks_ = Global().clock.Ticks();
+}
+
 void Sampler::EndStep() {
   Region* region = Attach();
   if (region == nullptr) {
@@ -201,6 +205,10 @@ RINGSIDE_API int ringside_auto_step() {
   if (Global().hooks.steps_are_manual) return 0;
   if (Sampler* sampler = CurrentSampler()) sampler->EndStep();
   return 1;
+}
+
+RINGSIDE_API void ringside_restart_first_step() {
+  if (Sampler* sampler = CurrentSampler()) sampler->RestartFirstStep();
 }
 
 RINGSIDE_API void ringside_mark_step_unusual() {

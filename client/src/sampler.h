@@ -37,6 +37,7 @@ class Sampler {
   void Charge(uint64_t cost_ns) { charged_ns_.fetch_add(cost_ns, std::memory_order_relaxed); }
   void MarkUnusual() { unusual_ = true; }
 
+  void RestartFirstStep();
   void EndStep();
   void Poll();
   // Tells the listeners of a pause or a capture.

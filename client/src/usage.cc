@@ -60,6 +60,8 @@ void LogUse(std::string_view text, const ringside_pair* metadata, size_t count, 
                      "a use was counted without its metadata, of which its name had too much",
                      "usage");
   }
+  // A hook that reports only first uses does not know how many calls there were.
+  if (once && count == 0) return;
   writer.CountUnringed((variant != nullptr ? variant : bare)->id);
 }
 

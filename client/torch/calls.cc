@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <mutex>
 #include <optional>
@@ -19,8 +20,9 @@
 namespace ringside::torch {
 namespace {
 
-// What observing an operator adds, PyTorch's own share included.
-constexpr uint64_t kOperatorCostNs = 160;
+// What observing an operator adds to real steps, whose work empties the caches. Most of it is in
+// PyTorch, where it cannot be timed. A tight loop of tiny operators sees a third of this.
+constexpr uint64_t kOperatorCostNs = 500;
 constexpr uint32_t kOperatorsPerCharge = 32;
 
 // A thread's innermost open call. Scopes end out of order and on other threads, so nothing here
@@ -68,6 +70,8 @@ struct ProcessCalls {
   explicit ProcessCalls(const TensorProbe* probe) : dags(probe) {}
 
   StepDags dags;
+  std::atomic<bool> has_loop_begun = false;
+  std::atomic<bool> has_optimizer_stepped = false;
   std::mutex detector_mutex;
   StepDetector detector;
 };
@@ -141,6 +145,7 @@ void EndSpan(Call& call, ThreadCalls& thread) {
 }
 
 void OnOptimizerStepped(uint64_t optimizer) {
+  process_calls->has_optimizer_stepped.store(true, std::memory_order_relaxed);
   auto verdict = StepDetector::Verdict::kStepGoesOn;
   Guarded([&] {
     const std::lock_guard lock(process_calls->detector_mutex);
@@ -157,6 +162,15 @@ void ReportThreadCount(ThreadCalls& thread) {
   std::array<char, 16> digits = {};
   std::to_chars(digits.data(), digits.data() + digits.size() - 1, count);
   ringside_set_fact(RINGSIDE_TEXT("torch.threads"), ringside_str(digits.data()));
+}
+
+// Set-up, which may take minutes, would otherwise count as part of the first step.
+void NoticeFirstStep(std::string_view scope) {
+  std::atomic<bool>& has_begun = process_calls->has_loop_begun;
+  if (has_begun.load(std::memory_order_relaxed)) return;
+  const bool opens_step =
+      scope.starts_with("enumerate(DataLoader)#") || scope.starts_with("Optimizer.zero_grad#");
+  if (opens_step && !has_begun.exchange(true)) ringside_restart_first_step();
 }
 
 void ResetInChild() {
@@ -195,6 +209,7 @@ std::unique_ptr<ObserverContext> StartUserScope(const RecordFunction& record) {
   ringside_poll();
   ThreadCalls& thread = thread_calls;
   std::string_view name = pytorch.name(&record);
+  NoticeFirstStep(name);
   // As torch.profiler shows it. Each of its steps would else be a name.
   if (name.starts_with("ProfilerStep#")) name = "ProfilerStep*";
   std::unique_ptr<Call> call = Begin(record, thread, name, RINGSIDE_ORIGIN_SCOPE);
@@ -246,6 +261,10 @@ void SetSteppingOptimizer(uint64_t identity) {
   if (thread_calls.optimizer == 0) thread_calls.optimizer = identity;
 }
 
+void EndSetUp() {
+  if (!process_calls->has_loop_begun) ringside_restart_first_step();
+}
+
 void BeginCompiling() {
   ThreadCalls& thread = thread_calls;
   ringside_mark_step_unusual();
@@ -267,6 +286,8 @@ void EndStep(uint64_t start_ticks, uint64_t end_ticks, bool is_whole, bool is_un
   ReportThreadCount(thread);
   process_calls->dags.EndStep(start_ticks, end_ticks, TidOf(thread), is_whole, is_unusual);
 }
+
+bool HasOptimizerStepped() { return process_calls->has_optimizer_stepped; }
 
 bool StepNeedsTensors() { return process_calls->dags.needs_tensors(); }
 

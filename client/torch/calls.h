@@ -22,6 +22,9 @@ void EndCall(const RecordFunction& record, ObserverContext* context);
 // Tells apart optimizers of one class, whose scopes have the same name. Comes inside the scope.
 void SetSteppingOptimizer(uint64_t identity);
 
+// Nothing so far belongs to the first step, unless its loop has been seen to begin.
+void EndSetUp();
+
 // Between these, the thread's operators work on fake tensors, and are left out.
 void BeginCompiling();
 void EndCompiling();
@@ -30,5 +33,6 @@ void EndCompiling();
 void EndStep(uint64_t start_ticks, uint64_t end_ticks, bool is_whole, bool is_unusual);
 // Whether the step in progress wants StartOperatorWithTensors.
 bool StepNeedsTensors();
+bool HasOptimizerStepped();
 
 }  // namespace ringside::torch

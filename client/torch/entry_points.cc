@@ -57,6 +57,8 @@ RINGSIDE_API void ringside_torch_set_optimizer(uint64_t identity) {
   SetSteppingOptimizer(identity);
 }
 
+RINGSIDE_API void ringside_torch_end_set_up() { EndSetUp(); }
+
 RINGSIDE_API void ringside_torch_begin_compiling() { BeginCompiling(); }
 
 RINGSIDE_API void ringside_torch_end_compiling() { EndCompiling(); }

@@ -1,6 +1,7 @@
 #include "client/torch/trial.h"
 
 #include <string>
+#include <utility>
 
 namespace ringside::torch {
 namespace {
@@ -37,15 +38,18 @@ Callback LoggingCallback(Scope scope) {
 
 bool CallbacksWork(const CallbackApi& api, void (*work)()) {
   trial = new Trial{api};
-  Callback never = LoggingCallback<'n'>(Scope::kFunction);
-  never.sampling_probability = 1e-9;
+  Callback never = LoggingCallback<'N'>(Scope::kFunction);
+  never.sampling_probability = 1e-8;
   const std::array handles = {api.add(LoggingCallback<'f'>(Scope::kFunction)),
-                              api.add(LoggingCallback<'b'>(Scope::kBackward)),
+                              api.add(LoggingCallback<'B'>(Scope::kBackward)),
                               api.add(LoggingCallback<'u'>(Scope::kUser)), api.add(never)};
   work();
   for (const CallbackApi::Handle handle : handles) api.remove(handle);
+  const std::string log = std::exchange(trial->log, "");
   work();
-  return trial->log == "f:aten::neg freed u:trial freed ";
+  // Some versions run more operators of their own to open a scope.
+  return trial->log.empty() && log.ends_with("f:aten::neg freed u:trial freed ") &&
+         log.find_first_of("BN?") == std::string::npos;
 }
 
 }  // namespace ringside::torch

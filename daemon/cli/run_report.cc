@@ -33,8 +33,11 @@ std::string Counted(uint64_t count, const std::string& one, const std::string& m
 }
 
 std::string StepsLine(const v1::StepStats& steps) {
+  // One step that compiles would swamp the mean.
+  const double usual_ns =
+      steps.time().has_p50_ns() ? steps.time().p50_ns() : steps.time().mean_ns();
   std::string line = absl::StrCat(Counted(steps.time().count(), "step", "steps"), " of ",
-                                  FormatDuration(steps.time().mean_ns()));
+                                  FormatDuration(usual_ns));
   if (steps.time().has_p99_ns()) {
     absl::StrAppend(&line, " (p99 ", FormatDuration(steps.time().p99_ns()), ")");
   }

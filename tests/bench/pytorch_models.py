@@ -67,8 +67,8 @@ def unhooked(work):
 def overhead(name, rounds):
     """Off/on/off rounds in one process, once the budget's head start is spent."""
     train, tensor = trainer(name), torch.ones(2, 2)
-    for _ in range(120):
-        for _ in range(10_000):
+    for _ in range(300):
+        for _ in range(1000):
             tensor.t()
         train(1)
     ratios, before = [], unhooked(lambda: train(10))

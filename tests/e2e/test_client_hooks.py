@@ -70,7 +70,8 @@ def test_facts_and_ids_outlive_a_fork(host):
         "a"
     ] * 2
     assert counts(host) == {"op": 1}
-    assert host.rows("usage")["use"]["calls"] == 1
+    use = host.rows("usage")["use"]
+    assert use["process_count"] == 1 and "calls" not in use
     coverage = host.query("spans")["coverage"]
     assert coverage["dropped"] == 15
     assert any("the hook's buffer was full" in reason for reason in coverage["reasons"])

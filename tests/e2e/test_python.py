@@ -11,6 +11,9 @@ from harness import BUILD, ROOT, missing
 HOOKS = BUILD / "lib" / "ringside" / "python"
 MS = 1_000_000
 
+# Python is not built with the sanitizers.
+pytestmark = pytest.mark.unsanitized
+
 if not HOOKS.exists():
     missing("the Python package")
 
@@ -202,9 +205,9 @@ def test_watches_any_callable(host, python):
         assert type(pkg.__loader__).__name__ == "SourceFileLoader"
         """
     record(host, source, *flags, python=python, cwd=host.folder)
-    assert {name: row["calls"] for name, row in host.rows("usage").items()} == dict.fromkeys(
-        used, 1
-    )
+    assert {
+        name: row["process_count"] for name, row in host.rows("usage").items()
+    } == dict.fromkeys(used, 1)
     facts = host.query("processes")["processes"][0]["facts"]
     assert facts["python.watch"].split(",") == used + unused
     assert "pkg.misspelt" in facts["python.status"]

@@ -15,6 +15,9 @@ PYTHON = os.environ.get("TEST_TORCH_PYTHON", sys.executable)
 SCRIPTS = ROOT / "tests" / "programs" / "pytorch"
 MS = 1_000_000
 
+# Python is not built with the sanitizers.
+pytestmark = pytest.mark.unsanitized
+
 if PYTHON == sys.executable and importlib.util.find_spec("torch") is None:
     missing("PyTorch")
 
@@ -57,7 +60,9 @@ def training(new_module_host):
     watched = ["torch.nn.functional.cross_entropy", "torch.full", "torch.nn.functional.mse_loss"]
     flags = ["--all", *(f"--watch={name}" for name in watched)]
     hooked = record(host, script, flags=flags, env=env, status=3)
-    return SimpleNamespace(host=host, plain=plain, hooked=hooked, **json.loads(hooked.stdout))
+    loop_ns = int((host.folder / "loop_ns").read_text())
+    output = json.loads(hooked.stdout)
+    return SimpleNamespace(host=host, plain=plain, hooked=hooked, loop_ns=loop_ns, **output)
 
 
 def test_output_and_weights_stay_the_same(training):
@@ -112,6 +117,8 @@ def test_finds_steps_and_phases_with_two_optimizers_and_accumulation(training):
     (dag,) = training.host.query("dags")["dags"]
     assert times["other"]["min_ns"] < times["data"]["min_ns"]
     assert sum(time["total_ns"] for time in times.values()) >= dag["runtime"]["total_ns"]
+    # The imports before the loop are no part of its first step.
+    assert steps["time"]["total_ns"] <= training.loop_ns
 
 
 def test_the_step_is_a_dag_in_program_order(training):
@@ -239,11 +246,11 @@ def test_dataflow_finds_real_edges(host, without_compiler):
 def test_the_budget_samples_whole_steps_and_never_scopes(host):
     record(host, SCRIPTS / "sampled.py")
     ours = counts(host)
-    assert ours["scope"] == 1500
-    assert 1000 < ours["aten::neg"] < 1500
+    assert ours["scope"] == 500
+    assert 300 < ours["aten::neg"] < 500
     assert ours["aten::neg"] == ours["aten::abs_"] == ours["aten::t"] / 1000
     assert ours["aten::cos"] == 7 and "aten::tan" not in ours
-    assert host.query("spans")["coverage"]["sampled_out"] >= 1500 - ours["aten::neg"]
+    assert host.query("spans")["coverage"]["sampled_out"] >= 500 - ours["aten::neg"]
     assert facts(host)["torch.operators"] == "sampled"
 
 

@@ -128,6 +128,8 @@ RINGSIDE_API void ringside_count_loss(ringside_loss loss, ringside_text reason,
 /* A step that a hook detected has ended. Returns 0, and does nothing, once the program has called
  * ringside_step. */
 RINGSIDE_API int ringside_auto_step(void);
+/* All so far was set-up: the first step begins now. Does nothing once a step has ended. */
+RINGSIDE_API void ringside_restart_first_step(void);
 /* The step in progress compiles or warms up, and says nothing of a usual one. */
 RINGSIDE_API void ringside_mark_step_unusual(void);
 

@@ -49,6 +49,9 @@ def attach_operators(torch: ModuleType) -> None:
     set_fact("torch.status", status)
     _tell_optimizers_apart(torch)
     _record_graphs()
+    # Both imports take seconds. Making an optimizer brings the second.
+    _library.end_set_up()
+    after_import("torch._dynamo", lambda _: _library.end_set_up())
 
 
 def _load_probe(torch: ModuleType) -> None:

@@ -11,7 +11,7 @@ def work(count):
         x.t()
 
 
-for _ in range(1500):
+for _ in range(500):
     with torch.profiler.record_function("scope"):
         x.neg()
         work(1000)

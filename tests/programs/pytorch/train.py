@@ -5,6 +5,7 @@ import json
 import sys
 import threading
 import time
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -44,12 +45,14 @@ def train():
     )
     optimizers = [torch.optim.Adam(part.parameters()) for part in (body, head)]
     optimizers[1].register_step_pre_hook(lambda *_: time.sleep(DELAY_S))
+    start_ns = time.monotonic_ns()
     for index, (x, y) in enumerate(DataLoader(SlowData())):
         nn.functional.cross_entropy(head(SlowBothWays.apply(body(x))), y).backward()
         if (index + 1) % BATCHES_PER_STEP == 0:
             for optimizer in optimizers:
                 optimizer.step()
                 optimizer.zero_grad()
+    Path("loop_ns").write_text(str(time.monotonic_ns() - start_ns))
     weights = [*body.parameters(), *head.parameters()]
     torch.save(weights, "weights.pt")
     return hashlib.sha256(repr([weight.tolist() for weight in weights]).encode()).hexdigest()
