@@ -54,10 +54,10 @@ std::optional<Change> FindMeanChange(const CostPair& pair, const Noise& noise, d
                                      double cpu_wait_ns) {
   if (pair.before.mean <= 0 || pair.after.mean <= 0 || pair.Samples() < 10) return {};
   const double delta = std::abs(pair.after.mean - pair.before.mean);
-  const double beyond_usual =
-      std::abs((pair.after.mean - pair.after.usual) - (pair.before.mean - pair.before.usual));
+  const double beyond_least =
+      std::abs((pair.after.mean - pair.after.least) - (pair.before.mean - pair.before.least));
   const double shift = std::abs(std::log(pair.after.mean / pair.before.mean));
-  if (shift < std::abs(noise.drift()) + (2 * noise.floor()) + 0.2 || beyond_usual < delta / 2 ||
+  if (shift < std::abs(noise.drift()) + (2 * noise.floor()) + 0.2 || beyond_least < delta / 2 ||
       delta <= kSigmas * std::hypot(pair.before.mean_error, pair.after.mean_error) ||
       delta * pair.weight < (2 * least_ns) + cpu_wait_ns) {
     return {};

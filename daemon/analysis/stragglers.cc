@@ -39,20 +39,18 @@ Lag LagBehind(const Rank& rank, const Rank& usual, bool synchronous) {
       lag_ns >= kLagSigmas * std::hypot(longer.usual_error, shorter.usual_error)) {
     return {.ns = lag_ns};
   }
-  // A busy machine delays some steps too.
+  // A busy machine delays some steps too, and seldom all ranks alike.
   const double mean_lag_ns = longer.mean - shorter.mean;
   const double cpu_wait_share = CpuWaitShare({rank.process, 1}).value_or(0);
-  if (mean_lag_ns >= ((2 * kLeastLag) + cpu_wait_share) * usual.step.mean &&
+  if (mean_lag_ns >= (kLeastLag + (cpu_wait_share / 2)) * usual.step.mean &&
       mean_lag_ns >= kLagSigmas * std::hypot(longer.mean_error, shorter.mean_error)) {
     return {.ns = mean_lag_ns, .by_mean = true};
   }
   return {};
 }
 
-// Sure to be there: in the low end too, which other programs do not move.
 double Excess(const Cost& cost, const Cost& usual, bool by_mean) {
-  return by_mean ? cost.mean - usual.mean
-                 : std::min(cost.usual - usual.usual, cost.low - usual.low);
+  return Figure(cost, by_mean) - Figure(usual, by_mean);
 }
 
 struct PhaseBlame {

@@ -1,7 +1,9 @@
 """`diff`, `ranks` and findings on traces and programs whose every time is chosen."""
 
 import json
+import os
 import random
+import signal
 
 import pytest
 from director import Director, record
@@ -130,6 +132,17 @@ def test_diff_finds_more_calls_new_operators_and_rare_stalls(host, daemon):
     assert "Calls of aten::relu went from 1 to 3 a step" in causes(answer)
 
 
+@pytest.mark.parametrize("first_slow_step", [10, 40, 70])
+def test_diff_finds_a_slowdown_that_begins_in_mid_run(host, daemon, first_slow_step):
+    def relu(number):
+        return [3000 if number >= first_slow_step else 1000]
+
+    more = {f"op{number}": lambda _: [500] for number in range(4)}
+    load(host, "job", training(steps=100, **more))
+    load(host, "job", training(steps=100, seed=1, relu=relu, **more))
+    assert names(diff(host, "job")["regressions"]) == ["aten::relu"]
+
+
 def test_diff_tells_a_drifting_machine_from_a_slower_program(host, daemon):
     def run(job, scale, noise, light_scale=1):
         light = {f"view{number}": lambda _: [15 * light_scale] for number in range(30)}
@@ -187,12 +200,12 @@ def test_diff_without_steps_compares_calls_and_shows_causes(host, daemon):
     assert "Calls" not in text
 
 
-def ranks_of(delays, on_gpu=False, every=1):
+def ranks_of(delays, on_gpu=False, slow_steps=range(100)):
     """Synchronous training; `delays` has each rank's extra wait for data."""
 
     def trace_of(rank):
         def work(trace, number):
-            late = [delay if number % every == 0 else 0 for delay in delays]
+            late = [delay if number in slow_steps else 0 for delay in delays]
             trace.spend("user_annotation", "enumerate(DataLoader)#next", 500 + late[rank])
             trace.spend("cpu_op", "aten::mm", 8000)
             wait = 1000 + max(late) - late[rank]
@@ -227,10 +240,15 @@ def test_the_straggler_is_the_rank_that_waits_least(host, daemon, on_gpu):
     assert "Rank 2" in host.cli("ranks").stdout
 
 
-def test_a_rank_that_is_slow_in_some_steps_is_found_and_equal_ranks_are_not(host, daemon):
-    load(host, "sometimes", *ranks_of([30_000, 0], every=4))
+@pytest.mark.parametrize("slow_steps", [range(0, 100, 3), range(38, 100), range(80, 100)])
+def test_a_rank_that_is_slow_in_some_steps_is_found(host, daemon, slow_steps):
+    load(host, "job", *ranks_of([10_000, 0], slow_steps=slow_steps))
+    answer = host.query("ranks")
+    assert (stragglers(answer), answer["ranks"][0]["phase"]) == ([0], "data")
+
+
+def test_equal_ranks_are_not_accused(host, daemon):
     load(host, "equal", *ranks_of([0, 200]))
-    assert stragglers(host.query("ranks", "--job", "sometimes")) == [0]
     assert stragglers(host.query("ranks")) == []
     assert "No rank stands out" in host.cli("ranks").stdout
 
@@ -252,6 +270,10 @@ def test_a_stalled_run_names_ranks_that_are_behind_missing_or_dead(host, daemon)
     assert "after step 5: rank 1 is 1 collective behind; ranks 2, 4 are missing" in summary
     jobs = wait_for(lambda: host.query("processes")["stalled_jobs"], "all ranks to stall")
     assert [(job["run"], job["last_step"]) for job in jobs] == [("r", 5)]
+
+    ranks[3].process.send_signal(signal.SIGSTOP)
+    os.waitpid(ranks[3].process.pid, os.WUNTRACED)
+    assert "rank 3 is stopped by a signal" in host.query("ranks")["findings"][0]["summary"]
 
     ranks[3].process.kill()
     ranks[3].process.wait()
