@@ -56,7 +56,8 @@ def test_names_a_rank_that_is_stopped_while_no_operator_is_sampled(host, daemon)
     def verdict():
         answer = host.query("ranks")
         waiting = [group["open_spans"] for group in answer["groups"] if 0 in group["ranks"]]
-        return "gloo:all_reduce" in str(waiting) and answer
+        stopped = any(rank["state"] == "stopped" for rank in answer["ranks"])
+        return stopped and "gloo:all_reduce" in str(waiting) and answer
 
     answer = wait_for(verdict, "rank 0 to wait for rank 1")
     assert blamed(answer) == [(1, "")]
