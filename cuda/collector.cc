@@ -219,6 +219,11 @@ void StartCollector(bool in_injection) noexcept {
     const std::optional<Driver> driver = Driver::Find();
     if (!driver) throw StayOff("the NVIDIA driver is older than CUDA 12");
     DescribeDriver(*driver);
+    // The driver loads us before it looks for devices.
+    if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+        visible != nullptr && (*visible == '\0' || *visible == '-')) {
+      throw StayOff("CUDA_VISIBLE_DEVICES leaves the process no GPU");
+    }
     made_collector = new Collector(*driver);
     made_collector->Start(in_injection);
     running_collector = made_collector;

@@ -107,6 +107,7 @@ Cupti Cupti::Load(int driver_version) {
   need("cuptiGetTimestamp", cupti.get_timestamp);
   need("cuptiSubscribe", cupti.subscribe);
   need("cuptiUnsubscribe", cupti.unsubscribe);
+  need("cuptiGetThreadIdType", cupti.get_thread_id_type);
   need("cuptiSetThreadIdType", cupti.set_thread_id_type);
   need("cuptiActivitySetAttribute", cupti.set_attribute);
   need("cuptiActivityRegisterCallbacks", cupti.register_buffers);

@@ -33,6 +33,7 @@ struct Cupti {
   decltype(cuptiGetTimestamp)* get_timestamp;
   decltype(cuptiSubscribe)* subscribe;
   decltype(cuptiUnsubscribe)* unsubscribe;
+  decltype(cuptiGetThreadIdType)* get_thread_id_type;
   decltype(cuptiSetThreadIdType)* set_thread_id_type;
   decltype(cuptiActivitySetAttribute)* set_attribute;
   decltype(cuptiActivityRegisterCallbacks)* register_buffers;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <ctime>
 #include <utility>
 
 #include "cuda/loaded_objects.h"
@@ -28,7 +29,18 @@ constexpr std::array kWorkKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
 
 Tenancy* buffer_owner = nullptr;
 
+uint64_t ReadClockNs(clockid_t clock) {
+  timespec now;
+  clock_gettime(clock, &now);
+  return (now.tv_sec * 1'000'000'000ULL) + now.tv_nsec;
+}
+
+// CUPTI's own clock under WSL.
+uint64_t RawClockNs() { return ReadClockNs(CLOCK_MONOTONIC_RAW); }
+
 }  // namespace
+
+uint64_t Tenancy::WallClockNs() { return ReadClockNs(CLOCK_REALTIME); }
 
 Tenancy::Tenancy(const Cupti& cupti, BufferPool& pool, Callbacks callbacks)
     : cupti_(cupti), pool_(pool), callbacks_(std::move(callbacks)), pid_(getpid()) {
@@ -79,9 +91,12 @@ void Tenancy::RefuseOtherUsers() const {
     // Some releases of PyTorch subscribe when they are imported, and leave the records free.
     cupti_.Check(result, "start");
   }
-  // It fails until someone has registered buffers.
-  if (cupti_.flush(0) == CUPTI_SUCCESS) {
-    throw StayOff("the program was already using CUPTI's activity records when CUDA started");
+  // CUPTI does not tell whether its records are in use, but profilers change these two settings.
+  CUpti_ActivityThreadIdType thread_ids = CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT;
+  cupti_.get_thread_id_type(&thread_ids);
+  if (thread_ids != CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT ||
+      !(Reads(WallClockNs) || Reads(RawClockNs))) {
+    throw StayOff("another profiler was already using CUPTI when we arrived");
   }
 }
 
@@ -145,15 +160,16 @@ void Tenancy::SetHolder(Holder holder) {
   Apply();
 }
 
+bool Tenancy::Reads(CUpti_TimestampCallbackFunc clock) const {
+  constexpr uint64_t kSlack = 1'000'000;
+  const uint64_t before = clock();
+  uint64_t time = 0;
+  return cupti_.get_timestamp(&time) != CUPTI_SUCCESS ||
+         (time + kSlack >= before && time <= clock() + kSlack);
+}
+
 void Tenancy::NoticeStranger() {
-  if (holder_ != Holder::kUs) return;
-  const auto slack_ticks = static_cast<uint64_t>(1e6 / ringside_ns_per_tick());
-  const uint64_t before = ringside_ticks();
-  uint64_t ticks = 0;
-  if (cupti_.get_timestamp(&ticks) != CUPTI_SUCCESS ||
-      (ticks + slack_ticks >= before && ticks <= ringside_ticks() + slack_ticks)) {
-    return;
-  }
+  if (holder_ != Holder::kUs || Reads(ringside_ticks)) return;
   lent_before_stranger_ = pool_.ever_lent();
   SetHolder(Holder::kStranger);
 }

@@ -85,6 +85,11 @@ class Tenancy {
   static void OnBufferCompleted(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
                                 size_t filled);
 
+  // What CUPTI's own clock reads. That cannot be had back once another is registered.
+  static uint64_t WallClockNs();
+
+  // Whether CUPTI's timestamps come from this clock.
+  bool Reads(CUpti_TimestampCallbackFunc clock) const;
   void RefuseOtherUsers() const;
   void RedirectGuests();
 

@@ -2,7 +2,6 @@
 // clock and the buffers, enables its kinds, disables them and flushes.
 
 #include <array>
-#include <chrono>
 
 #include "cuda/loaded_objects.h"
 #include "cuda/tenancy.h"
@@ -14,11 +13,6 @@ namespace {
 constexpr int kPerThreadBuffers = 9;
 
 Tenancy* landlord = nullptr;
-
-// What CUPTI's own clock reads. It cannot be had back once another is registered.
-uint64_t WallClockNs() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 template <auto Method, auto Original, typename... Arguments>
 Redirection RedirectionTo(const char* name, const Cupti& cupti,

@@ -15,6 +15,7 @@ namespace {
 
 std::string FixForHook(const std::string& hook, const std::string& status) {
   if (hook == "cuda") {
+    if (absl::StrContains(status, "no GPU")) return "Give the job a GPU, if it should have one.";
     const bool shared = absl::StrContains(status, "another") || absl::StrContains(status, "Nsight");
     return shared ? "CUPTI serves one tool at a time: run the job without the other profiler."
                   : "Make the driver and a libcupti of the job's CUDA version loadable, for "

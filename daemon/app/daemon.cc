@@ -2,6 +2,7 @@
 
 #include "daemon/api/server.h"
 #include "daemon/app/fleet.h"
+#include "daemon/app/gpu_obstacles.h"
 #include "daemon/app/or_throw.h"
 #include "daemon/model/text.h"
 
@@ -25,6 +26,8 @@ Daemon::Daemon(const Config& config, Descriptors descriptors, bool embedded)
                        .host = host,
                        .runtime_dir = model::RepairUtf8(config.runtime_dir.native()),
                        .embedded = embedded};
+  backend.describers.emplace_back(
+      [](const model::Caller&, auto& status) { DescribeGpuHost(status); });
   fleet_ = std::make_unique<Fleet>(config, std::move(tally), options, backend);
   server_ = OrThrow(api::Server::Start(std::move(options), std::move(backend)));
 }

@@ -6,22 +6,29 @@
 #include <filesystem>
 
 namespace ringside::app {
+namespace {
+
+std::filesystem::path HooksFolder() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() /
+         RINGSIDE_HOOKS_DIR;
+}
+
+}  // namespace
+
+std::filesystem::path CudaHookPath() { return HooksFolder() / "libringside_cuda.so"; }
 
 std::map<std::string, std::string> HookVariables() {
-  const std::filesystem::path hooks =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() /
-      RINGSIDE_HOOKS_DIR;
   const auto present = [](const char* name) {
     return std::string(absl::NullSafeStringView(std::getenv(name)));
   };
   std::map<std::string, std::string> variables;
-  // It is missing from a build without the CUDA Toolkit. Another tool's injection is left alone.
-  if (const auto cuda = hooks / "libringside_cuda.so"; std::filesystem::exists(cuda)) {
-    for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}) {
+  // Another tool's injection is left alone.
+  if (const auto cuda = CudaHookPath(); std::filesystem::exists(cuda)) {
+    for (const char* name : kInjectionVariables) {
       variables[name] = present(name).empty() ? cuda.string() : present(name);
     }
   }
-  const std::string python = hooks / "python";
+  const std::string python = HooksFolder() / "python";
   std::string& path = variables["PYTHONPATH"] = present("PYTHONPATH");
   if (!(path + ':').starts_with(python + ':')) path = path.empty() ? python : python + ':' + path;
   return variables;

@@ -10,6 +10,7 @@
 
 #include "client/src/naming.h"
 #include "daemon/app/commands.h"
+#include "daemon/app/gpu_obstacles.h"
 #include "daemon/app/hook_variables.h"
 #include "daemon/app/supervisor.h"
 #include "daemon/cli/embedded.h"
@@ -130,6 +131,9 @@ int Run(const RunFlags& flags) {
   ExportSettings(flags);
   ExportIdentity(flags);
   for (const auto& [name, value] : HookVariables()) Export(name.c_str(), value);
+  if (const auto note = YieldCudaInjection(flags.command.front()); note && !flags.quiet) {
+    std::cerr << "ringside: " << cli::Printable(*note) << '\n';
+  }
   return EndLike(RecordCommand(flags));
 }
 

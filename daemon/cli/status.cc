@@ -56,8 +56,9 @@ Tables StatusTables(const v1::StatusResponse& status) {
   Table hooks{.title = "Hooks in each job's last run",
               .columns = {"job", "processes", "hook", "state"}};
   for (const v1::HookStatus& hook : status.hooks()) {
-    hooks.rows.push_back(
-        {Text(hook.job()), Count(hook.process_count()), Text(hook.name()), Text(hook.value())});
+    hooks.rows.push_back({Text(hook.job()).If(!hook.job().empty()),
+                          Count(hook.process_count()).If(!hook.job().empty()), Text(hook.name()),
+                          Text(hook.value())});
   }
   Table hosts{.title = "Hosts", .columns = {"host", "last seen", "state"}};
   for (const v1::HostStatus& host : status.hosts()) {

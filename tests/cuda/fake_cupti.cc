@@ -256,6 +256,13 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
   return Do([] { activity.subscribed = false; });
 }
 
+CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType* type) {
+  const auto lock = activity.Enter(false);
+  *type = activity.system_thread_ids ? CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
+                                     : CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT;
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
   return Do([&] { activity.system_thread_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM; });
 }
@@ -310,7 +317,6 @@ extern "C" CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId call, uint8
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   if (fake::in_buffer_callback) fake::Crash("a buffer callback flushed");
   const auto lock = activity.Enter();
-  if (activity.complete == nullptr) return CUPTI_ERROR_INVALID_OPERATION;
   activity.Flush((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
   return CUPTI_SUCCESS;
 }

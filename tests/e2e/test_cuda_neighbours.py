@@ -141,6 +141,7 @@ def test_the_copy_of_cupti_beside_pip_s_packages_is_preferred(host):
         ({"FAKE_CUPTI_UNDER_NSIGHT": 1}, "such as Nsight Systems"),
         ({"RINGSIDE_CUPTI": "/absent/libcupti.so.13"}, "RINGSIDE_CUPTI cannot be loaded"),
         ({"FAKE_CUPTI_VERSION": 140000}, "API version 140000"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, "no GPU"),
         ({"FAKE_CUPTI_FORBIDDEN": 1}, "INSUFFICIENT_PRIVILEGES"),
     ],
 )
@@ -156,3 +157,24 @@ def test_a_profiler_that_was_there_first_is_left_alone(host):
     theirs = run_script(host, profiler("start"), "init", step("work"), profiler("stop"))
     assert theirs[0]["kernels"] == 5
     assert "already using CUPTI" in facts(host)["cuda.status"]
+
+
+def test_tools_that_inject_themselves_get_cuda_and_the_user_is_told(host):
+    tool = host.folder / "ncu"
+    tool.write_text(
+        '#!/bin/sh\necho "${CUDA_INJECTION64_PATH-free} ${NVTX_INJECTION64_PATH-free}"\n'
+    )
+    tool.chmod(0o755)
+    done = host.cli("run", "--", tool)
+    assert done.stdout == "free free\n"
+    assert "GPU work is not recorded under ncu" in done.stderr
+
+    done = host.cli("run", "--", "sh", tool, env={"CUDA_INJECTION64_PATH": "/opt/theirs.so"})
+    assert done.stdout.startswith("/opt/theirs.so ")
+    assert "names another tool, /opt/theirs.so" in done.stderr
+
+
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this host has a driver")
+def test_status_says_that_the_host_has_no_driver(host):
+    assert "no NVIDIA driver" in facts(host)["cuda.host"]
+    assert "no NVIDIA driver" in host.cli("status").stdout

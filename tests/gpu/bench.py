@@ -11,7 +11,7 @@ from harness import Host
 
 HERE = Path(__file__).parent
 PROGRAMS = Path(os.environ["RINGSIDE_GPU_PROGRAMS"])
-PROCESSES = 4
+PROCESSES = 3
 
 
 def added(times):
@@ -36,9 +36,6 @@ def launches(host):
         for way, run in ways.items():
             runs[way].append(json.loads(run().stdout))
 
-    launched = PROCESSES * runs["nothing"][0]["launched_while_on"]
-    assert sum(run["probe_kernels"] for run in runs["bare probe"]) == launched
-    assert host.rows("kernels")["Empty()"]["time"]["count"] == launched
     for figure, title in (("launch", "launch"), ("node", "graph node")):
         extra = {}
         for way, results in runs.items():
@@ -51,6 +48,11 @@ def launches(host):
         print(f"{title}: {ours / floor:.2f} ± {error:.2f} times the probe's cost (target 1.15)")
     switches = [one["switch"] for run in runs["ringside --all"] for one in run["rounds"]]
     print(f"a switch on or off: {statistics.median(switches) / 1000:.0f} us")
+
+    launched = PROCESSES * runs["nothing"][0]["launched_while_on"]
+    probed = sum(run["probe_kernels"] for run in runs["bare probe"])
+    recorded = host.rows("kernels")["Empty()"]["time"]["count"]
+    assert launched == probed == recorded, (launched, probed, recorded)
 
 
 def training(host):

@@ -35,7 +35,7 @@ build workloads workloads.cu
 build launches launches.cu "${client[@]}"
 build service service.cu "${client[@]}" "-L$prefix/lib/ringside" -lringside_cuda \
   -Xlinker "-rpath=$prefix/lib/ringside"
-build bare_probe.so bare_probe.cu -shared -Xcompiler -fPIC -cudart none "${cupti[@]}"
+build bare_probe.so bare_probe.cu -shared -Xcompiler -fPIC "${cupti[@]}"
 for id in "${builds[@]}"; do wait "$id"; done
 
 export RINGSIDE_BUILD_DIR=$prefix RINGSIDE_GPU_PROGRAMS=$programs

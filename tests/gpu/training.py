@@ -109,7 +109,7 @@ def rounds(step, steps_per_round, seconds):
 
 def overhead():
     torch.backends.cuda.matmul.allow_tf32 = True
-    launch_bound, gpu_bound = transformer(128, 6, 4, 32), transformer(1024, 6, 64, 512)
+    launch_bound, gpu_bound = transformer(128, 6, 4, 32), transformer(1024, 3, 64, 512)
     for _ in range(5):
         launch_bound()
         gpu_bound()
@@ -118,7 +118,7 @@ def overhead():
     spend_head_start(launch_bound)
     results = {
         "launch-bound, default": rounds(launch_bound, 4, 20),
-        "GPU-bound, default": rounds(gpu_bound, 2, 25),
+        "GPU-bound, default": rounds(gpu_bound, 2, 15),
     }
     with ringside.capture():
         results["launch-bound, --all"] = rounds(launch_bound, 4, 4)
