@@ -57,7 +57,8 @@ class Collector {
   void Flush() {
     if (tenancy_.InForkedChild()) return;
     tenancy_.Flush(false);
-    Deliver(false);
+    // With all buffers back, no launch is left to wait for.
+    Deliver(pool_.lent() == 0);
   }
 
   // The thread makes the last flush, in case this one was interrupted inside CUPTI.
@@ -139,9 +140,10 @@ class Collector {
     tenancy_.Watch();
     tenancy_.Flush(false);
     Deliver(false);
-    if (const char* obstacle = tenancy_.obstacle(); obstacle != obstacle_) {
-      obstacle_ = obstacle;
-      obstacle != nullptr ? SetStatusOff(obstacle) : SetStatusOn();
+    if (tenancy_.HeldByStranger() != told_of_stranger_) {
+      told_of_stranger_ = !told_of_stranger_;
+      told_of_stranger_ ? SetStatusOff("another profiler took CUPTI without notice")
+                        : SetStatusOn();
     }
     if (round % kRoundsPerThrottleCheck == 0) {
       const std::lock_guard lock(decode_mutex_);
@@ -180,7 +182,7 @@ class Collector {
     Drain();
     const std::lock_guard lock(decode_mutex_);
     decoder_.RetryWaiting(last_time);
-    if (decoder_.LacksLaunches()) tenancy_.RecordAllDriverCalls();
+    if (decoder_.LacksLaunches()) tenancy_.RecordAllCalls();
     CountDropped("CUPTI dropped records", "kernel", tenancy_.TakeDroppedByCupti());
     CountDropped("GPU work came faster than the collector could read it", "kernel",
                  tenancy_.TakeDroppedByUs());
@@ -191,7 +193,7 @@ class Collector {
   BufferPool pool_;
   Tenancy tenancy_;
   std::atomic<bool> abandoned_ = false;
-  const char* obstacle_ = nullptr;
+  bool told_of_stranger_ = false;
 
   // Before the locks of the client and of tenancy_.
   std::mutex decode_mutex_;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kOldestMajor = 12;
 constexpr int kNewestMajor = 13;
-constexpr CUpti_CallbackId kMostDriverCalls = 2048;
+constexpr CUpti_CallbackId kMostCalls = 2048;
 
 // Where a library of this major version may be, in the order of preference.
 void AddCandidates(int major, const std::vector<std::string>& loaded,
@@ -83,10 +83,24 @@ std::string CuptiVersionText(uint32_t number) {
                 ", and only the records of CUPTI 12 and 13 are known");
 }
 
-bool IsLaunchCall(std::string_view name) {
-  return (name.starts_with("cuLaunch") && !name.starts_with("cuLaunchHostFunc")) ||
-         name.starts_with("cuGraphLaunch") || name.starts_with("cuMemcpy") ||
-         name.starts_with("cuMemset");
+// The names of a domain's calls begin with `prefix`.
+std::vector<CUpti_CallbackId> LaunchCalls(decltype(cuptiGetCallbackName)* get_name,
+                                          CUpti_CallbackDomain domain, std::string_view prefix) {
+  std::vector<CUpti_CallbackId> calls;
+  for (CUpti_CallbackId call = 1; call < kMostCalls; ++call) {
+    const char* whole = nullptr;
+    if (get_name(domain, call, &whole) != CUPTI_SUCCESS || whole == nullptr) continue;
+    std::string_view name = whole;
+    const size_t at = name.find(prefix);
+    if (at == std::string_view::npos) continue;
+    name.remove_prefix(at + prefix.size());
+    if ((name.starts_with("Launch") && !name.starts_with("LaunchHostFunc")) ||
+        name.starts_with("GraphLaunch") || name.starts_with("Memcpy") ||
+        name.starts_with("Memset")) {
+      calls.push_back(call);
+    }
+  }
+  return calls;
 }
 
 }  // namespace
@@ -122,13 +136,8 @@ Cupti Cupti::Load(int driver_version) {
 
   decltype(cuptiGetCallbackName)* get_call_name = nullptr;
   need("cuptiGetCallbackName", get_call_name);
-  for (CUpti_CallbackId call = 1; call < kMostDriverCalls; ++call) {
-    const char* name = nullptr;
-    if (get_call_name(CUPTI_CB_DOMAIN_DRIVER_API, call, &name) == CUPTI_SUCCESS &&
-        name != nullptr && IsLaunchCall(name)) {
-      cupti.launch_calls.push_back(call);
-    }
-  }
+  cupti.driver_launches = LaunchCalls(get_call_name, CUPTI_CB_DOMAIN_DRIVER_API, "cu");
+  cupti.runtime_launches = LaunchCalls(get_call_name, CUPTI_CB_DOMAIN_RUNTIME_API, "cuda");
   return cupti;
 }
 

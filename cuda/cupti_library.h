@@ -26,8 +26,9 @@ struct Cupti {
 
   // Such as "13.0.1".
   std::string version;
-  // The driver calls that put work on a device, in rising order.
-  std::vector<CUpti_CallbackId> launch_calls;
+  // The calls that put work on a device, in rising order.
+  std::vector<CUpti_CallbackId> driver_launches;
+  std::vector<CUpti_CallbackId> runtime_launches;
 
   decltype(cuptiGetResultString)* get_result_string;
   decltype(cuptiGetTimestamp)* get_timestamp;

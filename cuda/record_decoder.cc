@@ -25,6 +25,10 @@ constexpr size_t kMostWaitingEvents = 1 << 18;
 // A launch can lie in a buffer that a long kernel holds back.
 constexpr uint64_t kLongestWaitSeconds = 10;
 
+bool IsCall(const CUpti_Activity& record) {
+  return record.kind == CUPTI_ACTIVITY_KIND_DRIVER || record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+}
+
 template <typename Visit>
 void ForEachRecord(const Cupti& cupti, std::span<uint8_t> buffer, Visit visit) {
   CUpti_Activity* record = nullptr;
@@ -38,9 +42,8 @@ void ForEachRecord(const Cupti& cupti, std::span<uint8_t> buffer, Visit visit) {
 
 uint64_t CountWork(const Cupti& cupti, std::span<uint8_t> buffer) {
   uint64_t count = 0;
-  ForEachRecord(cupti, buffer, [&](const CUpti_Activity& record) {
-    count += record.kind != CUPTI_ACTIVITY_KIND_DRIVER ? 1 : 0;
-  });
+  ForEachRecord(cupti, buffer,
+                [&](const CUpti_Activity& record) { count += IsCall(record) ? 0 : 1; });
   return count;
 }
 
@@ -55,7 +58,9 @@ bool RecordDecoder::IsOnOurClock(uint64_t start, uint64_t end) const {
 }
 
 void RecordDecoder::ReadCall(const CUpti_ActivityAPI& call) {
-  const bool launches = std::ranges::binary_search(cupti_.launch_calls, +call.cbid);
+  const bool launches = std::ranges::binary_search(
+      call.kind == CUPTI_ACTIVITY_KIND_DRIVER ? cupti_.driver_launches : cupti_.runtime_launches,
+      +call.cbid);
   cost_ns_ += launches ? kLaunchCostNs : kOtherCallCostNs;
   if (!launches || !IsOnOurClock(call.start, call.start)) return;
   saw_launch_ = true;
@@ -88,7 +93,7 @@ void RecordDecoder::Read(const CUpti_Activity& record) {
       event->bytes = copy.bytes;
     }
   };
-  if (record.kind == CUPTI_ACTIVITY_KIND_DRIVER) {
+  if (IsCall(record)) {
     ReadCall(reinterpret_cast<const CUpti_ActivityAPI&>(record));
   } else if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     const auto& kernel = reinterpret_cast<const KernelRecord&>(record);

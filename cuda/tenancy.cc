@@ -27,7 +27,16 @@ constexpr std::array kWorkKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                    CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                    CUPTI_ACTIVITY_KIND_MEMSET};
 
+// As a whole kind, the driver's leaves out the calls that the runtime makes.
+constexpr std::array kCallKinds = {CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME};
+
 Tenancy* buffer_owner = nullptr;
+
+// Only kernels are essential.
+CUptiResult ToggleWork(decltype(cuptiActivityEnable)* toggle) {
+  for (const CUpti_ActivityKind kind : std::span(kWorkKinds).subspan(1)) toggle(kind);
+  return toggle(kWorkKinds[0]);
+}
 
 uint64_t ReadClockNs(clockid_t clock) {
   timespec now;
@@ -100,18 +109,23 @@ void Tenancy::RefuseOtherUsers() const {
   }
 }
 
+CUptiResult Tenancy::Furnish() {
+  size_t most_buffers = kMostDeviceBuffers;
+  size_t size = sizeof(most_buffers);
+  cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &size, &most_buffers);
+  CUptiResult result = cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  // The default clock follows jumps of the wall clock, and torch.profiler leaves the TSC behind.
+  if (result == CUPTI_SUCCESS) result = cupti_.register_clock(ringside_ticks);
+  if (result != CUPTI_SUCCESS) return result;
+  return cupti_.register_buffers(OnBufferRequested, OnBufferCompleted);
+}
+
 void Tenancy::MoveIn(bool in_injection) {
   RefuseOtherUsers();
   RedirectGuests();
   const std::scoped_lock lock(flush_mutex_, switch_mutex_);
   if (holder_ != Holder::kUs) return;
-  size_t most_buffers = kMostDeviceBuffers;
-  size_t size = sizeof(most_buffers);
-  cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &size, &most_buffers);
-  cupti_.Check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "name threads");
-  // The default clock follows jumps of the wall clock, and torch.profiler leaves the TSC behind.
-  cupti_.Check(cupti_.register_clock(ringside_ticks), "take our clock");
-  cupti_.Check(cupti_.register_buffers(OnBufferRequested, OnBufferCompleted), "take our buffers");
+  cupti_.Check(Furnish(), "take our settings");
   // The switch for single calls does nothing unless its first use is inside InitializeInjection.
   per_call_ = in_injection && cupti_.enable_driver_call != nullptr;
   if (const CUptiResult result = Switch(true); result != CUPTI_SUCCESS) {
@@ -124,16 +138,21 @@ CUptiResult Tenancy::Switch(bool on) {
   on_ = on;
   const auto toggle = on ? cupti_.enable : cupti_.disable;
   const auto toggle_launches = [&] {
-    if (!per_call_) toggle(CUPTI_ACTIVITY_KIND_DRIVER);
-    for (size_t index = 0; per_call_ && index < cupti_.launch_calls.size(); ++index) {
-      cupti_.enable_driver_call(cupti_.launch_calls[index], on ? 1 : 0);
+    if (per_call_) {
+      for (const auto call : cupti_.driver_launches) cupti_.enable_driver_call(call, on ? 1 : 0);
+    } else {
+      for (const CUpti_ActivityKind kind : kCallKinds) toggle(kind);
     }
   };
   // In this order, all recorded work has its launch.
   if (on) toggle_launches();
-  const CUptiResult result = toggle(kWorkKinds[0]);
-  for (const CUpti_ActivityKind kind : std::span(kWorkKinds).subspan(1)) toggle(kind);
-  if (!on) toggle_launches();
+  const CUptiResult result = ToggleWork(toggle);
+  if (on) return result;
+  // CUPTI 13.0 goes on recording the graphs of a context that was made while records were on, until
+  // they have been switched on and off again.
+  ToggleWork(cupti_.enable);
+  ToggleWork(cupti_.disable);
+  toggle_launches();
   return result;
 }
 
@@ -154,9 +173,6 @@ void Tenancy::Apply() {
 void Tenancy::SetHolder(Holder holder) {
   holder_ = holder;
   holder_since_ticks_ = ringside_ticks();
-  obstacle_ = holder == Holder::kNobody     ? "another profiler has shut CUPTI down"
-              : holder == Holder::kStranger ? "another profiler took CUPTI without notice"
-                                            : nullptr;
   Apply();
 }
 
@@ -194,9 +210,7 @@ void Tenancy::Flush(bool force) {
 }
 
 void Tenancy::Reclaim() {
-  cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-  cupti_.register_clock(ringside_ticks);
-  cupti_.register_buffers(OnBufferRequested, OnBufferCompleted);
+  Furnish();
   SetHolder(Holder::kUs);
 }
 
@@ -214,10 +228,11 @@ void Tenancy::Watch() {
   Apply();
 }
 
-void Tenancy::RecordAllDriverCalls() {
+void Tenancy::RecordAllCalls() {
   const std::lock_guard lock(switch_mutex_);
   if (!std::exchange(per_call_, false)) return;
-  if (holder_ == Holder::kUs && on_) cupti_.enable(CUPTI_ACTIVITY_KIND_DRIVER);
+  if (holder_ != Holder::kUs || !on_) return;
+  for (const CUpti_ActivityKind kind : kCallKinds) cupti_.enable(kind);
 }
 
 std::vector<Tenancy::Change> Tenancy::TakeChanges() {

@@ -49,12 +49,12 @@ class Tenancy {
   // Now and then: notices a guest that came or left without a word.
   void Watch();
   // For when the launch calls cannot be switched one by one.
-  void RecordAllDriverCalls();
+  void RecordAllCalls();
 
   // Since the last call. The last is the present state, as of now.
   std::vector<Change> TakeChanges();
-  // Why nothing is recorded at present, or null.
-  const char* obstacle() const { return obstacle_; }
+  // Nothing tells when such a one leaves.
+  bool HeldByStranger() const { return holder_ == Holder::kStranger; }
   bool InForkedChild() const;
   uint64_t TakeDroppedByCupti() { return dropped_by_cupti_.exchange(0); }
   uint64_t TakeDroppedByUs() { return dropped_by_us_.exchange(0); }
@@ -77,8 +77,6 @@ class Tenancy {
     kLeavingGuest,
     // Someone changed the clock by a way that we cannot watch.
     kStranger,
-    // CUPTI has been finalized.
-    kNobody,
   };
 
   static void OnBufferRequested(uint8_t** buffer, size_t* size, size_t* most_records);
@@ -97,6 +95,7 @@ class Tenancy {
   void Admit();
   void Reclaim();
   void FlushLocked(bool force);
+  CUptiResult Furnish();
   void SetHolder(Holder holder);
   void NoticeStranger();
   CUptiResult Switch(bool on);
@@ -112,7 +111,6 @@ class Tenancy {
   std::mutex switch_mutex_;
   // Written under switch_mutex_.
   std::atomic<Holder> holder_ = Holder::kUs;
-  std::atomic<const char*> obstacle_ = nullptr;
   bool wanted_ = false;
   bool on_ = false;
   bool per_call_ = false;

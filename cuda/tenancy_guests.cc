@@ -74,7 +74,7 @@ CUptiResult Tenancy::GuestRegisterBuffers(CUpti_BuffersCallbackRequestFunc reque
                                           CUpti_BuffersCallbackCompleteFunc complete) {
   const std::scoped_lock lock(flush_mutex_, switch_mutex_);
   Admit();
-  if (holder_ != Holder::kNobody) SetHolder(Holder::kGuest);
+  SetHolder(Holder::kGuest);
   if (request != nullptr && complete != nullptr) {
     guest_request_ = request;
     guest_complete_ = complete;
@@ -86,7 +86,7 @@ CUptiResult Tenancy::GuestEnable(CUpti_ActivityKind kind) {
   {
     const std::scoped_lock lock(flush_mutex_, switch_mutex_);
     Admit();
-    if (holder_ != Holder::kNobody) SetHolder(Holder::kGuest);
+    SetHolder(Holder::kGuest);
     guest_kinds_[kind % guest_kinds_.size()] = true;
   }
   // Outside the locks: it may write records, and so call the guest.
@@ -98,7 +98,7 @@ CUptiResult Tenancy::GuestDisable(CUpti_ActivityKind kind) {
   // A guest that has left has nothing to switch off.
   if (holder_ == Holder::kUs) return CUPTI_SUCCESS;
   // After this, the switch for single calls does nothing.
-  if (kind == CUPTI_ACTIVITY_KIND_DRIVER) per_call_ = false;
+  if (kind == CUPTI_ACTIVITY_KIND_DRIVER || kind == CUPTI_ACTIVITY_KIND_RUNTIME) per_call_ = false;
   guest_kinds_[kind % guest_kinds_.size()] = false;
   if (holder_ == Holder::kGuest && guest_kinds_.none()) SetHolder(Holder::kLeavingGuest);
   return cupti_.disable(kind);
@@ -124,10 +124,18 @@ CUptiResult Tenancy::GuestFinalize() {
   {
     const std::scoped_lock lock(flush_mutex_, switch_mutex_);
     Admit();
-    SetHolder(Holder::kNobody);
+    SetHolder(Holder::kGuest);
   }
   callbacks_.drain();
-  return cupti_.finalize();
+  const CUptiResult result = cupti_.finalize();
+  // This may be inside a CUDA call, so Watch starts CUPTI again later.
+  const std::lock_guard lock(switch_mutex_);
+  per_call_ = false;
+  guest_kinds_.reset();
+  guest_clock_ = nullptr;
+  guest_request_ = nullptr;
+  SetHolder(Holder::kLeavingGuest);
+  return result;
 }
 
 }  // namespace ringside::cuda

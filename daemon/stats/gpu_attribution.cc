@@ -29,10 +29,11 @@ bool MayOwnLaunches(const model::Name& name, const model::SpanEvent& span) {
 
 void AddAttributionLoss(model::Update& update, const char* reason, uint64_t count) {
   if (count == 0) return;
+  // Only the first has the count, or answers about all kinds would have it three times.
   for (const char* kind : {model::kind::kSpan, model::kind::kStep, model::kind::kDag}) {
     AddRow(update, model::kind::kLoss, reason, model::measure::kCount,
            {{model::attribute::kAffects, kind}})
-        .missing.dropped = count;
+        .missing.dropped = std::exchange(count, 0);
   }
 }
 

@@ -66,7 +66,7 @@ class Activity {
     ++correlation_id_;
     const bool in_graph = call == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch;
     for (const Work& one : work) {
-      if (!kinds.contains(KindOf(one))) continue;
+      if (!kinds.contains(KindOf(one)) && !(in_graph && graphs_stay_on)) continue;
       if (to_drop > 0) {
         --to_drop;
         ++dropped;
@@ -76,13 +76,14 @@ class Activity {
           one, correlation_id_, in_graph,
           Reserve(in_graph ? kGraphWriter : tid, KindOf(one), one.start_ns + one.duration_ns));
     }
-    if (!kinds.contains(CUPTI_ACTIVITY_KIND_DRIVER) && !(per_call_works && calls.contains(call))) {
-      return;
-    }
+    // Launches come through the runtime, and the driver's whole kind leaves those out.
+    const bool in_runtime = !work.empty() && !(per_call_works && calls.contains(call));
+    const auto kind = in_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
+    if ((in_runtime || work.empty()) && !kinds.contains(kind)) return;
     ++counts.call_records;
-    *reinterpret_cast<CUpti_ActivityAPI*>(Reserve(tid, CUPTI_ACTIVITY_KIND_DRIVER, 0)) = {
-        .kind = CUPTI_ACTIVITY_KIND_DRIVER,
-        .cbid = call,
+    *reinterpret_cast<CUpti_ActivityAPI*>(Reserve(tid, kind, 0)) = {
+        .kind = kind,
+        .cbid = in_runtime ? uint32_t{CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000} : call,
         .start = start,
         .end = clock(),
         .threadId = system_thread_ids ? tid : static_cast<uint32_t>(pthread_self()),
@@ -106,6 +107,8 @@ class Activity {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::set<CUpti_ActivityKind> kinds;
   std::set<CUpti_CallbackId> calls;
+  // Until kernels are enabled again, once there is a context.
+  bool graphs_stay_on = false;
   bool per_call_tried = false;
   bool per_call_works = false;
   bool system_thread_ids = false;
@@ -226,14 +229,18 @@ CUptiResult cuptiGetResultString(CUptiResult /*result*/, const char** text) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t call,
-                                 const char** name) {
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t call, const char** name) {
   static const std::map<uint32_t, const char*> kNames = {
       {CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent, "cuCtxGetCurrent"},
       {CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch"},
       {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel"},
       {CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync, "cuMemcpyAsync"},
       {CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async, "cuMemsetD8Async"}};
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+    *name = call == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000 ? "cudaLaunchKernel_v7000"
+                                                                    : "cudaFree";
+    return CUPTI_SUCCESS;
+  }
   if (!kNames.contains(call)) return CUPTI_ERROR_INVALID_PARAMETER;
   *name = kNames.at(call);
   return CUPTI_SUCCESS;
@@ -293,12 +300,17 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_KERNEL) fake::Crash("the device was serialised");
   if (std::getenv("FAKE_CUPTI_FORBIDDEN") != nullptr) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
-  return Do([&] { activity.kinds.insert(kind); });
+  return Do([&] {
+    activity.kinds.insert(kind);
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+      activity.graphs_stay_on = fake::InInjection();
+  });
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return Do([&] {
     activity.kinds.erase(kind);
+    if (fake::InInjection()) activity.graphs_stay_on = false;
     if (kind == CUPTI_ACTIVITY_KIND_DRIVER) activity.per_call_works = false;
   });
 }
@@ -341,6 +353,8 @@ CUptiResult cuptiFinalize() {
   if (std::getenv("FAKE_CUPTI_MAY_FINALIZE") == nullptr) fake::Crash("CUDA error 719");
   return Do([] {
     activity.kinds.clear();
-    activity.request = [](uint8_t**, size_t*, size_t*) { fake::Crash("CUPTI was started again"); };
+    activity.per_call_works = activity.system_thread_ids = false;
+    activity.SetClock(fake::WallClock);
+    activity.request = nullptr;
   });
 }

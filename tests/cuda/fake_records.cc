@@ -114,7 +114,8 @@ void WriteWork(const Work& work, uint32_t correlation_id, bool in_graph, uint8_t
 }
 
 Times DeviceTimesOf(CUpti_Activity& record) {
-  if (record.kind == CUPTI_ACTIVITY_KIND_DRIVER) return {};
+  if (record.kind == CUPTI_ACTIVITY_KIND_DRIVER || record.kind == CUPTI_ACTIVITY_KIND_RUNTIME)
+    return {};
   if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return TimesAt<NewestKernel>(record);
   static_assert(offsetof(NewestCopy, start) == offsetof(CUpti_ActivityMemset4, start) &&
                 offsetof(NewestCopy, start) == offsetof(CUpti_ActivityMemcpyPtoP4, start));

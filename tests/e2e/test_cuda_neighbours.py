@@ -99,12 +99,15 @@ def test_a_clock_that_was_changed_unseen_gives_no_wrong_duration(host, daemon):
     assert "impossible times" in reasons(answer)
 
 
-def test_cupti_stays_down_once_a_profiler_has_finalized_it(host, daemon):
+def test_we_resume_after_a_profiler_has_finalized_cupti(host, daemon):
     program = LiveScript(host, FAKE_CUPTI_MAY_FINALIZE=1)
-    program.do("init", step("before"), profiler("finalize"), "pause", "resume", step("after"))
-    wait_for(lambda: "shut CUPTI down" in facts(host).get("cuda.status", ""), "the status")
+    program.do("init", step("before"), profiler("finalize"))
+    wait_for(lambda: program.do(step("probe")) or "probe" in counts(host), "kernels again")
+    program.do(step("after"))
     program.finish()
-    assert counts(host) == {"before": 5}
+    launched = gpu_times(host)
+    assert (launched["before"], launched["after"]) == (about(5 * MS), about(5 * MS))
+    assert "another profiler" in reasons(host.query("kernels"))
 
 
 @pytest.mark.sanitized

@@ -71,6 +71,16 @@ def training(host):
     assert host.rows("kernels")
 
 
+def remainder(host):
+    """CUPTI goes on costing while it is off, which the paused rounds of `training` also pay."""
+    command = ["run", "--budget", "0%", "--quiet", "--", sys.executable, HERE / "training.py"]
+    changes = []
+    for _ in range(PROCESSES):
+        result = json.loads(host.cli(*command, "remainder").stdout)
+        changes.append(statistics.median(result["after"]) / statistics.median(result["before"]) - 1)
+    print("launch-bound, while CUPTI is off:", ", ".join(f"{change:+.1%}" for change in changes))
+
+
 with contextlib.closing(Host()) as machine:
     machine.start_daemon()
-    {"launches": launches, "training": training}[sys.argv[1]](machine)
+    {"launches": launches, "training": training, "remainder": remainder}[sys.argv[1]](machine)

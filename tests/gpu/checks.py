@@ -53,6 +53,7 @@ def test_kernels_graphs_transfers_and_their_spans(host, cupti):
         "Memcpy DtoD (Device -> Device)": 64 << 20,
         "Memcpy DtoH (Device -> Pageable)": 4096,
     }
+    assert transfers["Memcpy DtoD (Device -> Device)"]["bytes_per_second"] > 50e9
     transfer_ns = sum(row["time"]["total_ns"] for row in transfers.values())
     assert gpu_times(host) == {
         "transfers": near(transfer_ns),
@@ -154,8 +155,10 @@ def test_memory_stays_flat_over_30_million_graph_kernels(host):
     assert device[-1] - device[2] < 16 << 20
 
 
-def test_pytorch_beside_torch_profiler(host):
-    done = run(host, sys.executable, HERE / "training.py", "beside_the_profiler")
+@pytest.mark.parametrize("teardown", ["0", "1"], ids=["as it is", "finalizing CUPTI"])
+def test_pytorch_beside_torch_profiler(host, teardown):
+    job = [sys.executable, HERE / "training.py", "beside_the_profiler"]
+    done = run(host, *job, TEARDOWN_CUPTI=teardown)
     first, second = json.loads(done.stdout)
     answer = host.query("kernels")
     ours = {row["name"]: row["time"] for row in answer["kernels"] + answer["transfers"]}
@@ -193,7 +196,7 @@ def test_operators_and_kernels_are_sampled_in_the_same_steps(host):
 
 
 JAX_JOB = """
-import glob, gzip, sys, jax
+import glob, gzip, sys, time, jax
 square = jax.jit(lambda x: x * x)
 def work():
     for _ in range(10):
@@ -202,6 +205,7 @@ numbers = jax.device_put(jax.numpy.asarray([1.0] * 1024))
 work()
 with jax.profiler.trace(sys.argv[1], create_perfetto_trace=True):
     work()
+time.sleep(3)
 work()
 (trace,) = glob.glob(sys.argv[1] + "/**/perfetto_trace.json.gz", recursive=True)
 print(gzip.open(trace, "rt").read().count('"kernel_details"'))
@@ -209,10 +213,11 @@ print(gzip.open(trace, "rt").read().count('"kernel_details"'))
 
 
 def test_jax_beside_its_profiler(host):
+    """It finds CUPTI through dlsym, and finalizes it."""
     if not importlib.util.find_spec("jax"):
         pytest.skip("JAX is not installed")
     command = [sys.executable, "-c", JAX_JOB, host.folder / "trace"]
     done = run(host, *command, XLA_PYTHON_CLIENT_PREALLOCATE="false")
     print(counts(host), facts(host), host.query("kernels")["coverage"])
     assert done.stdout == "10\n"
-    assert 10 <= sum(count for name, count in counts(host).items() if "multiply" in name) <= 20
+    assert sum(count for name, count in counts(host).items() if "multiply" in name) == 20

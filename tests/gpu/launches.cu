@@ -11,7 +11,7 @@
 
 namespace {
 
-constexpr int kRounds = 21;
+constexpr int kRounds = 41;
 constexpr int kLaunches = 10'000;
 constexpr int kNodes = 1000;
 constexpr int kReplays = 30;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the hardware checks and benchmarks on an install, which may have been moved.
-# Usage: tests/gpu/run.sh PREFIX [checks [PYTEST_ARGUMENT...] | launches | training]
+# Usage: tests/gpu/run.sh PREFIX [checks [PYTEST_ARGUMENT...] | launches | training | remainder]
 # Needs an NVIDIA GPU, nvcc, and a python3 with pytest and PyTorch for CUDA.
 # RINGSIDE_TEST_CUPTI lists further CUPTI libraries to check, parted by colons.
 set -euo pipefail
@@ -44,7 +44,7 @@ status=0
 if [[ $part == all || $part == checks ]]; then
   python3 -m pytest -p no:cacheprovider -q -rsP --tb=short "$here/checks.py" "$@" || status=1
 fi
-for benchmark in launches training; do
+for benchmark in launches training remainder; do
   if [[ $part == all || $part == "$benchmark" ]]; then
     python3 "$here/bench.py" "$benchmark" || status=1
   fi

@@ -2,8 +2,10 @@
 
 import ctypes
 import json
+import os
 import sys
 import time
+import timeit
 
 import ringside
 import torch
@@ -16,17 +18,17 @@ def is_recording():
     return bool(client.ringside_recording(ORIGIN_CUDA))
 
 
-def transformer(width, layers, batch, length):
+def transformer(width, layers, batch, length, device="cuda"):
     """Returns a function that runs one training step."""
     layer = torch.nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False).cuda()
+    model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False).to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
     inputs = torch.randn(batch, length, width).pin_memory()
 
     def step():
         optimizer.zero_grad()
         with ringside.span("forward"):
-            loss = model(inputs.cuda(non_blocking=True)).square().mean()
+            loss = model(inputs.to(device, non_blocking=True)).square().mean()
         loss.backward()
         torch.cuda.synchronize()
         optimizer.step()
@@ -36,8 +38,8 @@ def transformer(width, layers, batch, length):
 
 def beside_the_profiler():
     """Three stretches of 10 steps, with torch.profiler for 10 steps between them."""
-    step = transformer(512, 2, 32, 256)
     ringside.pause()
+    step = transformer(512, 2, 32, 256)
     for _ in range(20):
         step()
     ringside.resume()
@@ -50,8 +52,17 @@ def beside_the_profiler():
             with torch.profiler.profile() as profile:
                 for _ in range(10):
                     step()
+            if os.environ["TEARDOWN_CUPTI"] == "1":
+                await_teardown()
             profiles.append(summary(profile))
     return profiles
+
+
+def await_teardown():
+    """PyTorch finalizes CUPTI inside a later CUDA call, and the collector returns 2 s after."""
+    for _ in range(30):
+        torch.cuda.synchronize()
+        time.sleep(0.1)
 
 
 def summary(profile):
@@ -126,5 +137,25 @@ def overhead():
     return results
 
 
-JOBS = {job.__name__: job for job in (beside_the_profiler, sampled, overhead)}
+def remainder():
+    """Step times before CUPTI has ever been switched back on, and after; nothing is recorded.
+
+    That cannot be undone, so a like step on the CPU stands in for the off rounds.
+    """
+    torch.set_num_threads(1)
+    on_gpu, on_cpu = transformer(128, 6, 4, 32), transformer(64, 3, 1, 2, "cpu")
+
+    def ratios(count):
+        return [
+            timeit.timeit(on_gpu, number=4) / timeit.timeit(on_cpu, number=4) for _ in range(count)
+        ]
+
+    ratios(20)
+    before = ratios(80)
+    with ringside.capture():
+        on_gpu()
+    return {"before": before, "after": ratios(80)}
+
+
+JOBS = {job.__name__: job for job in (beside_the_profiler, sampled, overhead, remainder)}
 print(json.dumps(JOBS[sys.argv[1]]()))

@@ -33,6 +33,7 @@ void Transfer(cudaStream_t stream) {
   CHECK(cudaMemsetAsync(device, 1, kBytes, stream));
   CHECK(cudaMemcpyAsync(device, pinned, kBytes, cudaMemcpyDefault, stream));
   CHECK(cudaMemcpyAsync(device + kBytes, device, kBytes, cudaMemcpyDefault, stream));
+  CHECK(cudaStreamSynchronize(stream));
   std::vector<char> pageable(4096);
   CHECK(cudaMemcpy(pageable.data(), device, pageable.size(), cudaMemcpyDefault));
 }
