@@ -5,7 +5,6 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 2
 
 cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/ringside
 tools_dir=$cache_dir/tools
-# Last, so that CMake takes the system's protoc and not the one that came with PyTorch.
 PATH=$PATH:$tools_dir/bin
 
 # The Python of the tests: the one with PyTorch where there is one.

@@ -41,7 +41,7 @@ make_tarball() {
   # gRPC, protobuf and the compiler are of the same series as Debian 12's, which the tests use.
   install_conda "$RINGSIDE_PORTABLE" gxx_linux-64=12 sysroot_linux-64=2.28 libgrpc=1.51 \
     libprotobuf re2 zlib cli11 sqlitecpp libboost-devel=1.82 tomlplusplus fmt=9 spdlog=1.10 utfcpp xxhash \
-    ncurses python=3.12 || { echo "package: the tarball's toolchain needs micromamba" >&2; exit 2; }
+    python=3.12 || { echo "package: the tarball's toolchain needs micromamba" >&2; exit 2; }
   configure build/portable --toolchain "$PWD/deploy/packaging/portable.cmake"
   build build/portable
   name=$(build/portable/bin/ringside --version | tr ' ' -)-linux-$(uname -m)

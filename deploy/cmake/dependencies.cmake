@@ -4,8 +4,11 @@ set(RINGSIDE_DEPENDENCY_SUFFIX .a CACHE STRING "Link the daemon's libraries as .
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+# Generated code must match the library, and a conda environment on PATH has its own protoc.
+pkg_get_variable(protobuf_prefix protobuf prefix)
+find_program(Protobuf_PROTOC_EXECUTABLE protoc HINTS ${protobuf_prefix}/bin REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin HINTS ${protobuf_prefix}/bin REQUIRED)
 find_package(Protobuf REQUIRED)
-find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # Defines ringside::<name> from the static archives that the pkg-config modules need.
 function(ringside_static_dependency name)

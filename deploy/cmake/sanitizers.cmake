@@ -12,7 +12,9 @@ else()
   message(FATAL_ERROR "RINGSIDE_SANITIZE is address or thread, not '${RINGSIDE_SANITIZE}'")
 endif()
 
-set(CMAKE_C_FLAGS_RELEASE "-O1 -DNDEBUG -gline-tables-only -fno-omit-frame-pointer")
+# Optimising instrumented code takes minutes, so ringside_library does it only on a record's way.
+set(CMAKE_C_FLAGS_RELEASE "-O0 -DNDEBUG -gline-tables-only -fno-omit-frame-pointer")
 set(CMAKE_CXX_FLAGS_RELEASE ${CMAKE_C_FLAGS_RELEASE})
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
+# clang finds a deprecated call inside libstdc++ 12's own stable_sort.
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize};-Wno-deprecated-declarations>")
 add_link_options(${sanitize})

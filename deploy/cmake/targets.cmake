@@ -8,8 +8,9 @@ function(ringside_library name)
   target_include_directories(ringside_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(ringside_${name} PUBLIC ${ARGN})
   add_dependencies(ringside_${name} include_order)
-  if(RINGSIDE_SANITIZE STREQUAL "address")
-    target_compile_options(ringside_${name} PRIVATE -fsanitize=fuzzer-no-link)
+  if(RINGSIDE_SANITIZE AND name MATCHES "^(model|ingest|stats|recorder|store)$")
+    target_compile_options(ringside_${name} PRIVATE -O1
+                           $<$<STREQUAL:${RINGSIDE_SANITIZE},address>:-fsanitize=fuzzer-no-link>)
   endif()
 endfunction()
 
