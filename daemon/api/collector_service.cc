@@ -5,7 +5,6 @@
 
 #include <map>
 #include <mutex>
-#include <semaphore>
 
 #include "daemon/api/certificate.h"
 #include "daemon/api/query_service.h"
@@ -105,8 +104,6 @@ class CollectorService final : public v1::Collector::Service {
     RINGSIDE_ASSIGN_OR_RETURN(const std::string batch,
                               JoinPieces(reader, first, header.size_bytes()));
 
-    decoding_.acquire();
-    const absl::Cleanup done = [&] { decoding_.release(); };
     const store::Delivery delivery{header.host(), by_certificate_, header.store_id(),
                                    header.sequence(), header.interval_ns()};
     RINGSIDE_ASSIGN_OR_RETURN(const store::Receipt receipt, inbox_.Receive(delivery, batch));
@@ -133,8 +130,6 @@ class CollectorService final : public v1::Collector::Service {
 
   store::Inbox inbox_;
   const bool by_certificate_;
-  // A decoded batch is several times its bytes. One is decoded while another is written.
-  std::counting_semaphore<> decoding_{2};
 
   std::mutex mu_;
   size_t held_bytes_ = 0;

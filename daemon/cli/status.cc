@@ -63,8 +63,9 @@ Tables StatusTables(const v1::StatusResponse& status) {
   Table hosts{.title = "Hosts", .columns = {"host", "last seen", "state"}};
   for (const v1::HostStatus& host : status.hosts()) {
     if (host.name() == status.daemon().host()) continue;
-    hosts.rows.push_back(
-        {Text(host.name()), Time(host.last_seen()), Text(host.silent() ? "silent" : "reporting")});
+    const std::string state = host.silent() ? "silent" : "reporting";
+    hosts.rows.push_back({Text(host.name()), Time(host.last_seen()),
+                          Text(host.problem().empty() ? state : state + "; " + host.problem())});
   }
   return {OverviewTable(status), refusals, hooks, hosts};
 }

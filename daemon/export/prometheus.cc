@@ -21,12 +21,7 @@ std::string LabelText(const model::Attributes& labels) {
   std::string text;
   for (const auto& [key, value] : labels) {
     absl::StrAppend(&text, text.empty() ? "" : ",", key, "=\"",
-                    absl::StrReplaceAll(value, {{"\\", "\\\\"},
-                                                {"\"", "\\\""},
-                                                {"\n", "\\n"},
-                                                // The format has no escape for it, and Prometheus
-                                                // 2 drops the whole scrape at a raw one.
-                                                {absl::string_view("\0", 1), "\u2400"}}),
+                    absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
                     "\"");
   }
   return text;

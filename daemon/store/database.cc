@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 #include "daemon/model/status_macros.h"
-#include "daemon/model/unique_fd.h"
 #include "daemon/store/schema.h"
 
 namespace ringside::store {
@@ -67,18 +66,19 @@ absl::Status Database::OpenWriter() try {
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   writer_->database().exec(
       "PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
       "PRAGMA cache_size = -8192; PRAGMA journal_size_limit = 16777216");
   used_bytes_ = writer_->UsedBytes();
-  return absl::OkStatus();
+  const char* log = sqlite3_filename_wal(sqlite3_db_filename(handle, "main"));
+  log_ = model::UniqueFd(open(log, O_RDWR | O_CLOEXEC));
+  return log_.valid() ? absl::OkStatus() : FileError("open the store's log", log, errno);
 } catch (const SQLite::Exception& error) {
   return Explain(error);
 }
 
-absl::Status Database::Write(Work work, Commit commit) {
+absl::Status Database::Write(Work work) {
   const std::scoped_lock lock(write_mu_);
   absl::Status status = Catch([&] {
-    writer_->database().exec(commit == Commit::kFlushed ? "PRAGMA synchronous = FULL"
-                                                        : "PRAGMA synchronous = NORMAL");
     SQLite::Transaction transaction(writer_->database(), SQLite::TransactionBehavior::IMMEDIATE);
     if (writer_->Int("PRAGMA user_version") != std::ssize(Migrations())) {
       throw SQLite::Exception("a newer Ringside has upgraded it; restart this one", SQLITE_SCHEMA);
@@ -88,8 +88,13 @@ absl::Status Database::Write(Work work, Commit commit) {
     transaction.commit();
     used_bytes_ = used_bytes;
   });
-  NoteWrite(status);
+  if (!absl::IsDataLoss(status)) NoteWrite(status);
   return status;
+}
+
+absl::Status Database::Flush() {
+  // Before SQLite reuses the log, it flushes what it has copied from there.
+  return fdatasync(log_.get()) == 0 ? absl::OkStatus() : FileError("flush the store", file_, errno);
 }
 
 absl::Status Database::Read(Work work) {
@@ -132,18 +137,6 @@ absl::Status Database::Catch(absl::FunctionRef<void()> work) try {
   return status;
 }
 
-void Database::SurviveDamage(absl::FunctionRef<void()> work) {
-  writer_->Run("SAVEPOINT part");
-  try {
-    work();
-  } catch (const SQLite::Exception& error) {
-    if (error.getErrorCode() != SQLITE_CORRUPT) throw;
-    NoteDamage(Explain(error));
-    writer_->Run("ROLLBACK TO part");
-  }
-  writer_->Run("RELEASE part");
-}
-
 void Database::NoteDamage(const absl::Status& status) {
   const std::scoped_lock lock(mu_);
   if (!damage_.empty()) return;
@@ -178,7 +171,7 @@ void Database::NoteWrite(const absl::Status& status) {
   write_problem_ = std::string(status.message());
   if (status.ok()) {
     spdlog::info("the store takes writes again");
-  } else if (write_problem_ != damage_) {
+  } else {
     spdlog::error("{}", write_problem_);
   }
 }

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/model/unique_fd.h"
 #include "daemon/store/connection.h"
 
 namespace ringside::store {
@@ -19,14 +20,15 @@ class Database {
  public:
   using Work = absl::FunctionRef<void(Connection&)>;
 
-  // Every commit outlives its process. A flushed one also outlives a power cut.
-  enum class Commit : uint8_t { kBuffered, kFlushed };
-
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& directory);
 
   // Each runs `work` in one transaction.
-  absl::Status Write(Work work, Commit commit = Commit::kBuffered);
+  absl::Status Write(Work work);
   absl::Status Read(Work work);
+
+  // Every commit outlives its process. After this, those so far outlive a power cut too. It holds
+  // no lock, so many writers share one wait for the disk, where SQLite would have them take turns.
+  absl::Status Flush();
 
   // A connection whose read transaction has begun. Give it back with EndRead.
   absl::StatusOr<std::unique_ptr<Connection>> BeginRead();
@@ -34,8 +36,6 @@ class Database {
 
   // Turns what `work` throws into a status, and remembers damage.
   absl::Status Catch(absl::FunctionRef<void()> work);
-  // Inside Write: if `work` meets damage, it alone is undone. Other failures pass through.
-  void SurviveDamage(absl::FunctionRef<void()> work);
 
   const std::filesystem::path& file() const { return file_; }
   // As of the last write.
@@ -51,6 +51,8 @@ class Database {
   void NoteWrite(const absl::Status& status);
 
   const std::filesystem::path file_;
+  // The write-ahead log. SQLite keeps its locks in other files, which closing this does not drop.
+  model::UniqueFd log_;
   std::atomic<int64_t> used_bytes_ = 0;
 
   // Guards `writer_`. Taken before `mu_`, which guards all below it.

@@ -95,10 +95,19 @@ absl::StatusOr<Receipt> Inbox::Receive(const Delivery& delivery, std::string_vie
   if (delivery.sequence < 0 || (delivery.sequence == 0) != batch_untrusted.empty()) {
     return absl::InvalidArgumentError("a batch has a positive number, unless it is empty");
   }
+  RINGSIDE_ASSIGN_OR_RETURN(Receipt receipt, Commit(delivery, batch_untrusted));
+  // The sender forgets what is acknowledged, so that must outlive a power cut here.
+  if (delivery.sequence != 0) {
+    RINGSIDE_RETURN_IF_ERROR(store_.database_->Flush());
+  }
+  return receipt;
+}
+
+absl::StatusOr<Receipt> Inbox::Commit(const Delivery& delivery, std::string_view batch_untrusted) {
+  const std::scoped_lock turn(lanes_[calls_++ % lanes_.size()]);
   RINGSIDE_ASSIGN_OR_RETURN(const DecodedBatch batch, DecodeBatch(delivery, batch_untrusted));
   Receipt receipt{.refusal = batch.refusal};
-  const auto store = [&](Connection& connection) {
-    Writer writer(*store_.database_, connection);
+  const auto store = [&](Connection& connection, Writer& writer) {
     connection.Run(
         "INSERT INTO senders VALUES (?1, ?2, ?3, '', ?4) ON CONFLICT DO UPDATE SET heard_ns = ?2, "
         "interval_ns = ?3, refused_call = '', refused_entry = iif(?4 = '', refused_entry, ?4)",
@@ -115,9 +124,7 @@ absl::StatusOr<Receipt> Inbox::Receive(const Delivery& delivery, std::string_vie
       writer.Add(batch.updates[i], batch.since_ns[i]);
     }
   };
-  // The sender forgets what is acknowledged, so that must outlive a power cut here.
-  RINGSIDE_RETURN_IF_ERROR(store_.database_->Write(
-      store, delivery.sequence == 0 ? Database::Commit::kBuffered : Database::Commit::kFlushed));
+  RINGSIDE_RETURN_IF_ERROR(Writer::Transact(*store_.database_, store));
   if (!receipt.duplicate) store_.AfterWrite(batch.updates);
   return receipt;
 }

@@ -3,7 +3,10 @@
 
 #include <absl/status/statusor.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -39,7 +42,12 @@ class Inbox {
   absl::Status NoteRefusal(const std::string& host, const std::string& reason);
 
  private:
+  absl::StatusOr<Receipt> Commit(const Delivery& delivery, std::string_view batch_untrusted);
+
   Store& store_;
+  // A decoded batch is several times its bytes, so only one is decoded while another is written.
+  std::array<std::mutex, 2> lanes_;
+  std::atomic<size_t> calls_ = 0;
 };
 
 }  // namespace ringside::store

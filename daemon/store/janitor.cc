@@ -191,16 +191,24 @@ absl::Status Janitor::Run(Planner planner, int64_t& wanted_bytes) {
   RINGSIDE_RETURN_IF_ERROR(
       database_.Read([&](Connection& connection) { chores = planner(connection); }));
 
-  for (auto chore = chores.begin(); chore != chores.end() && !done();) {
-    if (chore != chores.begin()) absl::SleepFor(kTransactionGap);
-    RINGSIDE_RETURN_IF_ERROR(database_.Write([&](Connection& connection) {
+  for (size_t next = 0; next < chores.size() && !done();) {
+    if (next > 0) absl::SleepFor(kTransactionGap);
+    const size_t first = next;
+    const int64_t wanted_before = wanted_bytes;
+    const absl::Status status = database_.Write([&](Connection& connection) {
       const absl::Time end = absl::Now() + kTransactionTime;
+      const int64_t used_before = connection.UsedBytes();
       do {
-        const int64_t before = connection.UsedBytes();
-        database_.SurviveDamage([&] { (*chore)(connection); });
-        wanted_bytes -= before - connection.UsedBytes();
-      } while (++chore != chores.end() && !done() && absl::Now() < end);
-    }));
+        if (chores[next]) chores[next](connection);
+        wanted_bytes = wanted_before - (used_before - connection.UsedBytes());
+      } while (++next < chores.size() && !done() && absl::Now() < end);
+    });
+    if (status.ok()) continue;
+    if (!absl::IsDataLoss(status) || next == chores.size() || !chores[next]) return status;
+    // The transaction is done again without the chore that met damage.
+    chores[next] = nullptr;
+    next = first;
+    wanted_bytes = wanted_before;
   }
   return absl::OkStatus();
 }

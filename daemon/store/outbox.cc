@@ -71,8 +71,11 @@ absl::StatusOr<std::optional<SealedBatch>> Outbox::Next() {
     connection.Run("UPDATE outbox SET sealed = 1 WHERE id <= ?", last);
     batch = ReadSealed(connection);
   };
-  // Flushed, or a power cut could undo the seal of a batch that the collector has.
-  RINGSIDE_RETURN_IF_ERROR(database_.Write(seal, Database::Commit::kFlushed));
+  RINGSIDE_RETURN_IF_ERROR(database_.Write(seal));
+  // Or a power cut could undo the seal of a batch that the collector has.
+  if (batch) {
+    RINGSIDE_RETURN_IF_ERROR(database_.Flush());
+  }
   return batch;
 }
 

@@ -69,11 +69,10 @@ absl::Status Store::Write(const Transaction& transaction) {
   const std::vector<model::Update>& updates = transaction.updates;
   const bool once = !transaction.once_key.empty() && !updates.empty();
   bool repeated = false;
-  RINGSIDE_RETURN_IF_ERROR(database_->Write([&](Connection& connection) {
+  const auto write = [&](Connection& connection, Writer& writer) {
     repeated = once && connection.Int("SELECT 1 FROM once_keys WHERE owner = ? AND key = ?",
                                       updates[0].scope.owner, Blob{transaction.once_key}) != 0;
     if (repeated) return;
-    Writer writer(*database_, connection);
     for (const model::Update& update : updates) {
       const int64_t scope = writer.Add(update, update.time_ns);
       if (!once || &update != updates.data()) continue;
@@ -81,7 +80,8 @@ absl::Status Store::Write(const Transaction& transaction) {
                      Blob{transaction.once_key}, scope);
     }
     WriteCheckpoints(connection, transaction, writer.now_ns());
-  }));
+  };
+  RINGSIDE_RETURN_IF_ERROR(Writer::Transact(*database_, write));
   if (repeated) return absl::AlreadyExistsError("it is in the store already");
   AfterWrite(updates);
   return absl::OkStatus();

@@ -4,43 +4,15 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
 
 #include "daemon/model/text.h"
 #include "daemon/store/periods.h"
 #include "daemon/store/schema.h"
 #include "daemon/store/segment.h"
+#include "daemon/store/sorted_series.h"
 
 namespace ringside::store {
 namespace {
-
-struct KeyedRow {
-  std::string_view name;
-  std::string variant;
-  const model::Row* row;
-};
-
-bool ComesBefore(const KeyedRow& a, const KeyedRow& b) {
-  const int order = a.name.compare(b.name);
-  return order != 0 ? order < 0 : a.variant < b.variant;
-}
-
-// `rows` are sorted, and may repeat a series.
-void VisitRows(const std::vector<KeyedRow>& rows, SeriesVisitor visit) {
-  model::Aggregate merged;
-  for (auto next = rows.begin(); next != rows.end();) {
-    const KeyedRow& first = *next++;
-    Series series{first.name, first.variant, &first.row->aggregate, first.row->permanent,
-                  first.row->host_only};
-    for (; next != rows.end() && !ComesBefore(first, *next); ++next) {
-      if (series.aggregate != &merged) merged = *std::exchange(series.aggregate, &merged);
-      merged.Merge(next->row->aggregate);
-      series.permanent |= next->row->permanent;
-      series.host_only |= next->row->host_only;
-    }
-    visit(series);
-  }
-}
 
 // Makes the period of `bucket` the finest that holds both times, which are in one day (I4).
 void FitBucket(int64_t since_ns, int64_t time_ns, Segment& bucket) {
@@ -88,9 +60,20 @@ int64_t TouchScope(Connection& connection, const StoredScope& stored) {
       stored.remains, stored.first_ns, stored.last_ns, stored.written_ns);
 }
 
-Writer::Writer(Database& database, Connection& connection)
-    : database_(database),
-      connection_(connection),
+absl::Status Writer::Transact(Database& database, Work work) {
+  const auto attempt = [&](bool merges) {
+    return database.Write([&](Connection& connection) {
+      Writer writer(connection, merges);
+      work(connection, writer);
+    });
+  };
+  const absl::Status status = attempt(true);
+  return absl::IsDataLoss(status) ? attempt(false) : status;
+}
+
+Writer::Writer(Connection& connection, bool merges)
+    : connection_(connection),
+      merges_(merges),
       now_ns_(absl::GetCurrentTimeNanos()),
       forwarding_(ForwardingOf(connection)) {}
 
@@ -110,15 +93,11 @@ int64_t Writer::Add(const model::Update& update, int64_t since_ns) {
 }
 
 void Writer::AddRows(int64_t scope, const model::Update& update, int64_t since_ns) {
-  std::map<std::string_view, std::vector<KeyedRow>> kinds;
-  for (const model::Row& row : update.rows) {
-    KeyedRow& keyed = kinds[row.kind].emplace_back(KeyedRow{row.name, {}, &row});
-    AppendVariant(row.measure, row.attributes, keyed.variant);
-  }
+  std::map<std::string_view, std::vector<const model::Row*>> kinds;
+  for (const model::Row& row : update.rows) kinds[row.kind].push_back(&row);
   const int64_t time_ns = ClampTime(update.time_ns);
-  for (auto& [kind, rows] : kinds) {
-    if (!std::ranges::is_sorted(rows, ComesBefore)) std::ranges::stable_sort(rows, ComesBefore);
-    const SeriesSource source = [&rows](Detail, SeriesVisitor visit) { VisitRows(rows, visit); };
+  for (const auto& [kind, rows] : kinds) {
+    const SeriesSource source = SortedSeries(rows);
     const Segment day = WriteSegment(connection_,
                                      {scope, std::string(kind), Layer::kOpenDay,
                                       StartOf(time_ns, kDayNs), EndOf(time_ns, kDayNs)},
@@ -130,19 +109,16 @@ void Writer::AddRows(int64_t scope, const model::Update& update, int64_t since_n
     } else {
       WriteHeavySegment(connection_, bucket, source);
     }
-    Tidy(scope, day.kind);
+    if (merges_) Tidy(scope, day.kind);
   }
 }
 
-// Reads older blocks. Damage among them must not keep new data out.
 void Writer::Tidy(int64_t scope, const std::string& kind) {
   std::vector<Segment> open;
   FindSegments(connection_, scope, kind, Layer::kOpenDay, 0, INT64_MAX, open);
   if (open.size() <= 1) return;
-  database_.SurviveDamage([&] {
-    CloseOldDays(connection_, open);
-    Compact(connection_, open.front());
-  });
+  CloseOldDays(connection_, open);
+  Compact(connection_, open.front());
 }
 
 void Writer::AddDefinition(int64_t scope, const std::string& owner,

@@ -12,7 +12,11 @@ namespace ringside::store {
 
 class Writer {
  public:
-  Writer(Database& database, Connection& connection);
+  using Work = absl::FunctionRef<void(Connection&, Writer&)>;
+
+  // Runs `work` in a transaction. Merging reads older blocks, and damage among them must not keep
+  // new data out: so `work` may run again, in a transaction that merges nothing.
+  static absl::Status Transact(Database& database, Work work);
 
   // Stores and queues what was gained from `since_ns` to the update's own time. Returns the id of
   // its scope.
@@ -21,13 +25,15 @@ class Writer {
   int64_t now_ns() const { return now_ns_; }
 
  private:
+  Writer(Connection& connection, bool merges);
+
   void AddRows(int64_t scope, const model::Update& update, int64_t since_ns);
   void Tidy(int64_t scope, const std::string& kind);
   void AddDefinition(int64_t scope, const std::string& owner, const model::Definition& definition);
   void AddState(int64_t scope, const model::Update& update, const model::State& state);
 
-  Database& database_;
   Connection& connection_;
+  const bool merges_;
   const int64_t now_ns_;
   const Forwarding forwarding_;
 };
