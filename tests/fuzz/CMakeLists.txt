@@ -1,2 +1,3 @@
 ringside_fuzzer(handshake RUNS 3000 LINK ringside_ingest)
 ringside_fuzzer(mapping RUNS 2000 LINK ringside_ingest)
+ringside_fuzzer(inbox RUNS 1500 LINK ringside_store)

@@ -133,6 +133,22 @@ TEST(Store, FindsANameWhoseSeriesFillSeveralBlocks) {
   EXPECT_EQ(test.Rows({.names = {{"m"}}}).rows.size(), 3000);
 }
 
+TEST(Store, KeepsNamesApartThatDifferOnlyInOddBytesOrLength) {
+  TestStore test;
+  std::vector<model::Row> rows;
+  std::vector<std::string> names;
+  for (size_t size = 20; size > 0; --size) {
+    for (const char byte : {'\xff', '\0', 'a'}) {
+      names.emplace_back(size, byte);
+      rows.push_back(TimeRow(names.back(), 1));
+    }
+  }
+  for (int flush = 0; flush < 4; ++flush) test.Add(test.now_ns, rows);
+  const RowSet set = test.Rows({.names = names});
+  EXPECT_EQ(set.rows.size(), 60);
+  EXPECT_EQ(CountOf(set), 240);
+}
+
 TEST(Store, WidensAWindowToTheDayRatherThanLeaveOutLightSeries) {
   TestStore test;
   const int64_t later_ns = test.midnight_ns + kHourNs;

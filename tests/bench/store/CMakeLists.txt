@@ -1,0 +1,4 @@
+foreach(program fleet_load store_bench)
+  add_executable(${program} ${program}.cc)
+  target_link_libraries(${program} PRIVATE ringside_export)
+endforeach()

@@ -1,0 +1,125 @@
+"""A daemon on a disk that fills up, on a damaged or newer store, and against its size limit."""
+
+import contextlib
+import os
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+from fleet import counts, record
+from harness import Daemon, wait_for
+
+
+def store_error(host):
+    return host.query("status")["store"]["error"]
+
+
+def start_on_small_disk(host):
+    """Returns the state folder, which is a file system of 4 MiB that only the daemon has."""
+    host.state_dir.mkdir()
+    script = 'mount -t tmpfs -o size=4m none "$RINGSIDE_STATE_DIR" && exec "$@"'
+    small_disk = ("unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh")
+    if os.geteuid() != 0 or host.execute(*small_disk, "true", status=None).returncode != 0:
+        pytest.skip("a small file system needs a mount namespace")
+    log_path = host.folder / "daemon.log"
+    with log_path.open("w") as log:
+        process = host.spawn(*small_disk, host.binary, "daemon", stderr=log)
+    daemon = Daemon(process, log_path)
+    wait_for(lambda: "ready" in daemon.log(), "the daemon")
+    return daemon, Path(f"/proc/{daemon.pid}/root{host.state_dir}")
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(host):
+    daemon, disk = start_on_small_disk(host)
+    record(host, "spans", "decode", 5, 1000)
+    assert counts(host) == {"decode": 5}
+
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(5 << 20))
+    record(host, "spans", "decode", 7, 1000, "names", "n", 2000)
+    assert "disk is full" in store_error(host)
+    assert "disk is full" in daemon.log()
+    answer = host.query("spans")
+    assert answer["spans"][0]["time"]["count"] == 5
+    assert "not stored yet" in " ".join(answer["coverage"]["reasons"])
+    assert "disk is full" in host.cli("doctor", status=1).stdout
+
+    (disk / "filler").unlink()
+    wait_for(lambda: store_error(host) == "", "the store to recover")
+    assert counts(host, "--match", "decode") == {"decode": 12}
+    assert len(counts(host)) == 2001
+    daemon.stop()
+
+
+def overwrite_header(file):
+    with file.open("r+b") as stream:
+        stream.write(b"x" * 200)
+
+
+def cut_short(file):
+    os.truncate(file, file.stat().st_size // 2)
+
+
+def make_newer(file):
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.execute("PRAGMA user_version = 1000")
+
+
+def make_foreign(file):
+    file.unlink()
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.execute("CREATE TABLE precious (value)")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (overwrite_header, "is corrupt"),
+        (cut_short, "is corrupt"),
+        (make_newer, "is from a newer Ringside"),
+        (make_foreign, "is not Ringside's"),
+    ],
+)
+def test_a_store_that_cannot_be_used_is_named_and_left_alone(host, daemon, spoil, message):
+    record(host, "spans", "decode", 5, 1000)
+    daemon.stop()
+    file = host.state_dir / "store.db"
+    spoil(file)
+    before = file.read_bytes()
+    for command in ("daemon", "spans"):
+        (line,) = host.cli(command, status=2).stderr.splitlines()
+        assert f"{file} {message}" in line
+    assert file.read_bytes() == before
+
+
+def test_a_daemon_goes_on_storing_beside_damaged_rows(host, daemon):
+    record(host, "spans", "recognisable", 5, 1000, job="old")
+    daemon.stop()
+    file = host.state_dir / "store.db"
+    file.write_bytes(file.read_bytes().replace(b"recognisable", b"Recognisable"))
+
+    host.start_daemon()
+    record(host, "spans", "decode", 7, 1000, job="new")
+    assert counts(host, "--job", "new") == {"decode": 7}
+    assert "is corrupt" in host.cli("spans", "--job", "old", status=2).stderr
+    assert "is corrupt" in store_error(host)
+
+
+def test_one_users_flood_fills_only_their_share_of_the_store(host):
+    config = host.folder / "ringside.toml"
+    config.write_text("[store]\nmax_mib = 4\n")
+    host.start_daemon("--config", config)
+    victim, flood = host.as_user(61001), host.as_user(61002)
+    record(victim, "names", "v", 500)
+    for number in range(4):
+        record(flood, "names", f"f{number}-", 15_000)
+        flood.cli("status", stdout=subprocess.DEVNULL)
+    wait_for(lambda: host.query("status")["store"]["size_bytes"] < 3 << 20, "the store to shrink")
+
+    assert counts(victim) == {f"v{number}": 1 for number in range(500)}
+    flooded = counts(flood)
+    assert sum(flooded.values()) == 60_000
+    assert flooded["(other)"] > 30_000
+    assert "gave up history" in flood.cli("doctor", status=None).stdout
+    assert "gave up history" not in victim.cli("doctor", status=None).stdout

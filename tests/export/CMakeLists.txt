@@ -1,0 +1,1 @@
+ringside_unit_test(export ringside_export)
