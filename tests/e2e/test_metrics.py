@@ -109,7 +109,9 @@ def exporter(new_module_host):
     record_everything(host)
     host.cli("import", "--job", "gpu", DATA / "kineto_h100_trace.json")
     host.cli("import", "--job", "cpu", DATA / "kineto_cpu_trace.json")
-    wait_for(lambda: samples(host.address, "ringside_host_silent"), "the sender")
+    host.spawn(host.program("fleet_job"), "hang", "idle")
+    for metric in ("ringside_host_silent", "ringside_processes"):
+        wait_for(lambda metric=metric: samples(host.address, metric), metric)
     return host
 
 
