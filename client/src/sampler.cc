@@ -70,8 +70,7 @@ void SetPaused(bool paused) {
 }  // namespace
 
 bool Sampler::Forced() const {
-  return Global().hooks.captures.load(std::memory_order_relaxed) > 0 ||
-         lifted_.load(std::memory_order_relaxed);
+  return captures_.load(std::memory_order_relaxed) > 0 || lifted_.load(std::memory_order_relaxed);
 }
 
 uint32_t Sampler::Recording() const {
@@ -125,6 +124,19 @@ void Sampler::Poll() {
   }
   Request(kUpdate);
   if (Region* region = CurrentRegion()) LookForDaemon(*region);
+}
+
+void Sampler::BeginCapture() {
+  ++captures_;
+  Update();
+}
+
+void Sampler::EndCapture() {
+  // An end with no beginning must not cancel a later capture.
+  int32_t open = captures_;
+  while (open > 0 && !captures_.compare_exchange_weak(open, open - 1)) {
+  }
+  Update();
 }
 
 void Sampler::Request(uint32_t request) {
@@ -220,17 +232,11 @@ RINGSIDE_API void ringside_pause() { SetPaused(true); }
 RINGSIDE_API void ringside_resume() { SetPaused(false); }
 
 RINGSIDE_API void ringside_capture_begin() {
-  ++Global().hooks.captures;
-  UpdateSampler();
+  if (Sampler* sampler = CurrentSampler()) sampler->BeginCapture();
 }
 
 RINGSIDE_API void ringside_capture_end() {
-  std::atomic<int32_t>& captures = Global().hooks.captures;
-  // An end with no beginning must not cancel a later capture.
-  int32_t open = captures;
-  while (open > 0 && !captures.compare_exchange_weak(open, open - 1)) {
-  }
-  UpdateSampler();
+  if (Sampler* sampler = CurrentSampler()) sampler->EndCapture();
 }
 
 RINGSIDE_API int ringside_recording(ringside_origin origin) {

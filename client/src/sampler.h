@@ -21,7 +21,6 @@ struct Hooks {
 
   std::array<Listener, 16> listeners;
   std::atomic<uint32_t> listener_count;
-  std::atomic<int32_t> captures;
   std::atomic<bool> steps_are_manual;
 };
 
@@ -40,6 +39,8 @@ class Sampler {
   void RestartFirstStep();
   void EndStep();
   void Poll();
+  void BeginCapture();
+  void EndCapture();
   // Tells the listeners of a pause or a capture.
   void Update() { Request(kUpdate); }
 
@@ -57,6 +58,8 @@ class Sampler {
   std::atomic<uint64_t> charged_ns_;
   std::atomic<bool> sampled_out_;
   std::atomic<bool> lifted_;
+  // Not inherited: a forked worker never reaches the end of its parent's scope.
+  std::atomic<int32_t> captures_;
   // What Recording() was when the listeners were last told, and when to look again regardless.
   std::atomic<uint32_t> told_;
   std::atomic<uint64_t> due_ticks_;

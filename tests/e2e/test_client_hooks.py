@@ -16,6 +16,10 @@ def test_hooks_are_sampled_by_whole_steps_but_for_a_capture(host, budget, whole,
     assert any("budget" in reason for reason in coverage["reasons"]) == (whole < 100)
 
 
+def test_a_forked_child_is_not_captured_for_good(host):
+    play(host, "ForkedInCapture", env={"RINGSIDE_BUDGET": "0%"})
+
+
 def test_windows_stand_in_for_steps_and_the_daemon_lifts_the_budget(host):
     program = Scenario(host, "SampledWindows")
     program.read()

@@ -62,6 +62,17 @@ SCENARIO(SampledSteps) {
   HandOver(operators.whole_steps);
 }
 
+// Needs a budget of 0.
+SCENARIO(ForkedInCapture) {
+  const Hook hook(RINGSIDE_ORIGIN_OPERATOR);
+  const Capture all;
+  REQUIRE(hook.on);
+  InChild([&] {
+    ringside_poll();
+    REQUIRE(!hook.on);
+  });
+}
+
 SCENARIO(SampledWindows) {
   const Hook hook(RINGSIDE_ORIGIN_OPERATOR);
   hook.RunOperator(kRuinousNs);
