@@ -73,6 +73,7 @@ def time_records(host: Host, rounds: int) -> None:
         ("heap record and moodycamel queue", "heap_queue", 3, ""),
         ("LTTng-UST", "lttng", 5, "root"),
         ("OpenTelemetry C++", "opentelemetry", 20, "tests/bench/run.sh to install it"),
+        ("the same, made current to nest", "opentelemetry_nested", 20, "the same"),
     ):
         if case not in ns:
             show(what, f"not measured: needs {needs}")
@@ -96,7 +97,7 @@ def launch_ms(host: Host, **env: str) -> float:
 def time_fixed_costs(host: Host) -> None:
     program = host.program("attach_bench")
     attach_us = statistics.median(figures(host, program)["attach_us"] for _ in range(41))
-    show("first record", f"{attach_us:7.0f} us", "under 1 ms", attach_us < 1000)
+    show("first record", f"{attach_us:7.0f} us of CPU", "under 1 ms", attach_us < 1000)
     kib = figures(host, program, "threads")["thread_kib"]
     show("resident for a quiet thread", f"{kib:7.0f} KiB", "under 256 KiB", kib < 256)
     stripped = host.folder / "stripped.so"

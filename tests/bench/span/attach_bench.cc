@@ -61,10 +61,12 @@ void MeasureThreads() {
 // With an argument, it also measures threads.
 int main(int argc, char** /*argv*/) {
   namespace bench = ringside::bench;
-  const int64_t start_ns = bench::NowNs();
+  // It never waits, and on a busy machine the daemon that it wakes may take its processor.
+  const int64_t start_ns = bench::NowNs(CLOCK_THREAD_CPUTIME_ID);
   {
     RINGSIDE_SPAN("first");
   }
-  std::printf("attach_us %.1f\n", static_cast<double>(bench::NowNs() - start_ns) / 1000);
+  std::printf("attach_us %.1f\n",
+              static_cast<double>(bench::NowNs(CLOCK_THREAD_CPUTIME_ID) - start_ns) / 1000);
   if (argc > 1) bench::MeasureThreads();
 }

@@ -5,6 +5,7 @@
 #include <opentelemetry/sdk/trace/exporter.h>
 #include <opentelemetry/sdk/trace/span_data.h>
 #include <opentelemetry/sdk/trace/tracer_provider_factory.h>
+#include <opentelemetry/trace/scope.h>
 
 #include "tests/bench/span/rounds.h"
 
@@ -33,12 +34,18 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   sdk::trace::BatchSpanProcessorOptions options;
   // Room for a whole round, so that no span is dropped.
-  options.max_queue_size = 2 * kIterations;
+  options.max_queue_size = 3 * kIterations;
   const auto provider = sdk::trace::TracerProviderFactory::Create(
       sdk::trace::BatchSpanProcessorFactory::Create(std::make_unique<Discard>(), options));
   const auto tracer = provider->GetTracer("bench");
   ringside::bench::Rounds rounds;
   rounds.Add("opentelemetry", kIterations,
              [&](int /*iteration*/) { tracer->StartSpan("literal")->End(); });
+  // Only a span that is current becomes a parent, as each of Ringside's does.
+  rounds.Add("opentelemetry_nested", kIterations, [&](int /*iteration*/) {
+    const auto span = tracer->StartSpan("literal");
+    const opentelemetry::trace::Scope current(span);
+    span->End();
+  });
   rounds.Run(std::stoi(argv[1]), [&] { provider->ForceFlush(); });
 }
