@@ -86,12 +86,10 @@ def time_records(host: Host, rounds: int) -> None:
 
 
 def launch_ms(host: Host, **env: str) -> float:
-    times = []
-    for _ in range(41):
-        start = time.perf_counter()
-        host.execute(host.program("attach_bench"), env=env, timeout=None)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1000
+    start = time.perf_counter()
+    # A wait with a timeout would poll, and round the time up.
+    host.execute(host.program("attach_bench"), env=env, timeout=None)
+    return (time.perf_counter() - start) * 1000
 
 
 def time_fixed_costs(host: Host) -> None:
@@ -107,7 +105,9 @@ def time_fixed_costs(host: Host) -> None:
 
 
 def time_launch(host: Host, daemon_is: str) -> None:
-    added_ms = launch_ms(host) - launch_ms(host, RINGSIDE_DISABLE="1")
+    added_ms = statistics.median(
+        launch_ms(host) - launch_ms(host, RINGSIDE_DISABLE="1") for _ in range(61)
+    )
     what = f"start and exit, daemon {daemon_is}"
     show(what, f"{added_ms:7.2f} ms added", "under 10 ms", added_ms < 10)
 
