@@ -22,6 +22,17 @@
 namespace ringside::api {
 namespace {
 
+// A process that was turned away has no job, so any answer may lack it.
+void TellOfTurnedAway(const ingest::IngestStatus& ingest, v1::Coverage& coverage) {
+  const int64_t since_ns = absl::ToUnixNanos(absl::Now() - absl::Hours(1));
+  const auto refusal = std::ranges::find_if(ingest.refusals, [&](const ingest::Refusal& each) {
+    return each.turned_away && each.last_ns > since_ns;
+  });
+  if (refusal == ingest.refusals.end()) return;
+  coverage.add_reasons("A process was refused in the last hour; see `ringside status`. " +
+                       refusal->reason);
+}
+
 void DescribeIngest(ingest::IngestStatus ingest, v1::StatusResponse& status) {
   status.mutable_producers()->set_attached(ingest.producers.size());
   status.mutable_producers()->set_layout_version(ingest.layout_version);
@@ -102,6 +113,8 @@ absl::Status QueryService::Serve(const grpc::ServerContext& call, const v1::Sele
   if (!drained.ok()) {
     CoverageOf(response).add_reasons("The latest records are not stored yet: " +
                                      std::string(drained.message()));
+  } else if (backend_.ingestor != nullptr) {
+    TellOfTurnedAway(backend_.ingestor->Status(caller), CoverageOf(response));
   }
   shared_.pager.Begin(caller, selection.page_size(), response);
   return absl::OkStatus();

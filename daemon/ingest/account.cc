@@ -15,7 +15,7 @@ Account::Account(uid_t user_id, const Quotas& quotas)
       names{quotas.names},
       definition_bytes{quotas.definition_bytes} {}
 
-void Account::Refuse(const std::string& reason, int64_t pid) {
+Refusal& Account::Refuse(const std::string& reason, int64_t pid) {
   // A reason may quote a number of the producer's choosing.
   constexpr size_t kMostReasons = 32;
   const std::string key = refusals_.size() < kMostReasons || refusals_.contains(reason)
@@ -24,6 +24,7 @@ void Account::Refuse(const std::string& reason, int64_t pid) {
   Refusal& refusal = refusals_[key];
   if (refusal.count == 0) spdlog::warn("process {} of {}: {}", pid, owner, key);
   refusal = {owner, key, refusal.count + 1, pid, WallNs()};
+  return refusal;
 }
 
 }  // namespace ringside::ingest

@@ -48,7 +48,9 @@ class Account {
   Account(uid_t user_id, const Quotas& quotas);
 
   // Notes it for `status`, and logs the first of each reason.
-  void Refuse(const std::string& reason, int64_t pid);
+  Refusal& Refuse(const std::string& reason, int64_t pid);
+  // The same for a process of which nothing is read.
+  void TurnAway(const std::string& reason, int64_t pid) { Refuse(reason, pid).turned_away = true; }
   const std::map<std::string, Refusal>& refusals() const { return refusals_; }
 
   const uid_t uid;

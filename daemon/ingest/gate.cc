@@ -66,7 +66,7 @@ bool Gate::TakeBack(NamedFd kept) {
   Account& account = AccountOf(uid);
   Delivery delivery{account, Lease(account.connections), pid};
   if (!delivery.connection.Take(1)) {
-    account.Refuse(kConnectionQuotaReason, pid);
+    account.TurnAway(kConnectionQuotaReason, pid);
     return false;
   }
   delivery.memory = std::move(kept.fd);
@@ -120,7 +120,7 @@ void Gate::Admit(model::UniqueFd socket) {
   if (!fits || !delivery.connection.Take(1)) {
     // Someone who only looks whether a daemon listens is no producer.
     if (!absl::IsCancelled(ReceiveGreeting(delivery.socket.get(), account.closer).status())) {
-      account.Refuse(fits ? kConnectionQuotaReason : kOpenFilesReason, pid);
+      account.TurnAway(fits ? kConnectionQuotaReason : kOpenFilesReason, pid);
     }
     account.closer.Hangup(std::move(delivery.socket));
     return;
@@ -147,7 +147,7 @@ void Gate::Greet(int socket) {
     return;
   }
   if (!absl::IsCancelled(greeting.status())) {
-    delivery.account.Refuse(std::string(greeting.status().message()), delivery.pid);
+    delivery.account.TurnAway(std::string(greeting.status().message()), delivery.pid);
   }
   delivery.account.closer.Hangup(std::move(delivery.socket));
 }
@@ -156,7 +156,7 @@ bool Gate::Deliver(Delivery delivery) {
   absl::StatusOr<std::unique_ptr<Region>> region =
       Region::Map(delivery.memory.get(), delivery.account.mapped_bytes);
   if (!region.ok()) {
-    delivery.account.Refuse(std::string(region.status().message()), delivery.pid);
+    delivery.account.TurnAway(std::string(region.status().message()), delivery.pid);
     delivery.account.closer.Hangup(std::move(delivery.socket));
     return false;
   }

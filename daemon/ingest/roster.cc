@@ -37,9 +37,9 @@ void Roster::Attach(Delivery delivery) {
       Enrol(std::move(delivery), prefix, *std::move(resumption));
       return;
     }
-    account.Refuse(absl::StrCat("A process waits, so that nothing is counted twice: ",
-                                resumption.status().message(), "."),
-                   delivery.pid);
+    account.TurnAway(absl::StrCat("A process waits, so that nothing is counted twice: ",
+                                  resumption.status().message(), "."),
+                     delivery.pid);
   }
   if (auto earlier = waiting_.extract(prefix)) {
     account.closer.Hangup(std::move(earlier.mapped().socket));

@@ -35,6 +35,8 @@ struct Refusal {
   uint64_t count = 0;
   int64_t last_pid = 0;
   int64_t last_ns = 0;
+  // Nothing of the process was read, so no row's coverage tells of it.
+  bool turned_away = false;
 };
 
 struct IngestStatus {

@@ -114,6 +114,7 @@ void Chunk::AddSpans(int64_t tid, std::span<const model::SpanEvent> spans, OnSpa
       // No real depth has the top bit.
       next->name_and_detached = span.name | (span.depth & PackedSpan::kDetached);
       ++next;
+      __builtin_prefetch(reinterpret_cast<char*>(next) + 1024, 1);
       last_offset_ns = std::max(last_offset_ns, offset_ns);
     } else {
       Add(Span{span.start_ns, span.duration_ns, tid, span.name,

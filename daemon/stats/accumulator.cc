@@ -1,7 +1,7 @@
 #include "daemon/stats/accumulator.h"
 
+#include <array>
 #include <bit>
-#include <tuple>
 #include <utility>
 
 namespace ringside::stats {
@@ -18,7 +18,7 @@ constexpr int32_t kMostWidth = 64 * 48;
 
 }  // namespace
 
-void Accumulator::AddAll(std::span<const uint32_t> values) {
+void Accumulator::AddRow(std::span<const uint32_t> values) {
   for (; values.size() > block_room_; values = values.subspan(1)) Add(values.front());
   if (values.empty()) return;
   block_room_ -= values.size();
@@ -26,28 +26,27 @@ void Accumulator::AddAll(std::span<const uint32_t> values) {
   uint32_t most = 0;
   double sum = 0;
   double squares = 0;
-  const double center = center_;
-  // Copies, since to the compiler a counter might be one of the members.
-  auto [window, start, size] = std::tuple(window_.get(), window_start_, window_size_);
+  // Durations crowd into one bucket, and each increment of it would wait for the one before.
+  const int32_t crowded = model::Histogram::IndexOf(values.front());
+  std::array<int32_t, kLongestRow> others;
+  size_t other_count = 0;
   for (const uint32_t whole : values) {
     least = std::min(least, whole);
     most = std::max(most, whole);
     const double value = whole;
-    sum += value - center;
-    squares += (value - center) * (value - center);
+    sum += value - center_;
+    squares += (value - center_) * (value - center_);
     const auto index =
         static_cast<int32_t>(std::bit_cast<uint64_t>(value) >> model::Histogram::kDroppedBits);
-    if (const auto slot = static_cast<uint32_t>(index - start); slot < size) [[likely]] {
-      ++window[slot];
-    } else {
-      AddOutside(index);
-      std::tie(window, start, size) = std::tuple(window_.get(), window_start_, window_size_);
-    }
+    others[other_count] = index;
+    other_count += static_cast<size_t>(index != crowded);
   }
   min_ = std::min<double>(min_, least);
   max_ = std::max<double>(max_, most);
   block_sum_ += sum;
   block_squares_ += squares;
+  Count(crowded, values.size() - other_count);
+  for (size_t i = 0; i < other_count; ++i) Count(others[i], 1);
 }
 
 void Accumulator::StartBlock(double value) {
@@ -71,12 +70,18 @@ void Accumulator::FoldBlock() {
   block_sum_ = block_squares_ = 0;
 }
 
-void Accumulator::AddOutside(int32_t index) {
+void Accumulator::CountOutside(int32_t index, uint32_t times) {
+  // Zero is further from every duration than a window reaches.
+  if (index == 0) {
+    zeros_ += times;
+    return;
+  }
+  if (times > 1) before_.histogram.Add(index, times - 1);
   if (outside_.size() == outside_.capacity()) {
     outside_.reserve(outside_.empty() ? 4 : kOutsideCapacity);
   }
   outside_.push_back(index);
-  if (outside_.size() == kOutsideCapacity) FoldOutside();
+  if (outside_.size() == kOutsideCapacity || (times > 1 && window_size_ == 0)) FoldOutside();
 }
 
 // Widens the window towards the values that missed it, as far as their number justifies. The rest
@@ -119,6 +124,7 @@ void Accumulator::FoldWindow() {
     if (window_[slot] == 0) continue;
     dense.Add(window_start_ + static_cast<int32_t>(slot), std::exchange(window_[slot], 0));
   }
+  dense.Add(0, std::exchange(zeros_, 0));
   before_.histogram.Merge(dense);
 }
 

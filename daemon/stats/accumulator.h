@@ -27,17 +27,18 @@ class Accumulator {
     const double distance = value - center_;
     block_sum_ += distance;
     block_squares_ += distance * distance;
-    const int32_t index = model::Histogram::IndexOf(value);
-    if (const auto slot = static_cast<uint32_t>(index - window_start_); slot < window_size_)
-        [[likely]] {
-      ++window_[slot];
-    } else {
-      AddOutside(index);
-    }
+    Count(model::Histogram::IndexOf(value), 1);
   }
 
   // The same as adding each, in a third of the time.
-  void AddAll(std::span<const uint32_t> values);
+  static constexpr size_t kLongestRow = 32;
+  void AddRow(std::span<const uint32_t> values);
+
+  // Starts to fetch the counter that adding `value` would touch.
+  void Prefetch(double value) const {
+    const auto slot = static_cast<uint32_t>(model::Histogram::IndexOf(value) - window_start_);
+    if (slot < window_size_) __builtin_prefetch(&window_[slot], 1);
+  }
 
   uint64_t count() const { return before_.count + (block_size_ - block_room_); }
   bool empty() const { return block_size_ == 0; }
@@ -46,9 +47,18 @@ class Accumulator {
   model::Distribution Take();
 
  private:
+  void Count(int32_t index, uint32_t times) {
+    if (const auto slot = static_cast<uint32_t>(index - window_start_); slot < window_size_)
+        [[likely]] {
+      window_[slot] += times;
+    } else {
+      CountOutside(index, times);
+    }
+  }
+
   void StartBlock(double value);
   void FoldBlock();
-  void AddOutside(int32_t index);
+  void CountOutside(int32_t index, uint32_t times);
   void FoldOutside();
   void FoldWindow();
 
@@ -64,6 +74,7 @@ class Accumulator {
   double block_sum_ = 0;
   double block_squares_ = 0;
 
+  uint64_t zeros_ = 0;
   // Bucket indices that missed the window.
   std::vector<int32_t> outside_;
   // The moments of earlier blocks, and the buckets that are counted nowhere else.

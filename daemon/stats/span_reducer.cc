@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "daemon/stats/basic_reducers.h"
@@ -29,7 +30,9 @@ class SpanReducer final : public Reducer {
 
   void Flush(const model::Source& source, model::Update& update, bool /*ended*/) override {
     for (model::NameId name = 0; name < staged_counts_.size(); ++name) {
-      if (staged_counts_[name] > 0) Unstage(name, staged_counts_[name]);
+      if (staged_counts_[name] > 0) {
+        series_[name].time.recorded.AddRow(std::span(staged_[name]).first(staged_counts_[name]));
+      }
     }
     staged_counts_ = std::vector<uint8_t>();
     staged_ = std::vector<Durations>();
@@ -53,9 +56,12 @@ class SpanReducer final : public Reducer {
     uint64_t self_ns = 0;
   };
 
-  using Durations = std::array<uint32_t, 32>;
+  struct alignas(64) Durations : std::array<uint32_t, Accumulator::kLongestRow> {};
+
   // A quiet process does without the memory for staging.
   static constexpr size_t kBusyBatch = 256;
+  static constexpr size_t kCachedNames = 2048;
+  static constexpr ptrdiff_t kLookAhead = 16;
 
   void Record(const model::SpanEvent& span) {
     series_[span.name].time.recorded.Add(static_cast<double>(span.duration_ns));
@@ -66,9 +72,15 @@ class SpanReducer final : public Reducer {
   void Stage(const model::Source& source, std::span<const model::SpanEvent> spans) {
     staged_counts_.resize(source.names.size());
     staged_.resize(source.names.size());
+    const bool many_names = staged_.size() > kCachedNames;
     uint8_t* const counts = staged_counts_.data();
     Durations* const staged = staged_.data();
+    const model::SpanEvent* const last = &spans.back();
     for (const model::SpanEvent& span : spans) {
+      if (many_names && last - &span >= kLookAhead) {
+        const model::NameId later = (&span)[kLookAhead].name;
+        __builtin_prefetch(&staged[later][counts[later]], 1);
+      }
       const model::NameId name = span.name;
       if (span.duration_ns > UINT32_MAX) [[unlikely]] {
         Record(span);
@@ -76,19 +88,23 @@ class SpanReducer final : public Reducer {
       }
       const size_t count = counts[name];
       staged[name][count] = static_cast<uint32_t>(span.duration_ns);
-      counts[name] = (count + 1) % Durations().size();
-      if (count + 1 == Durations().size()) [[unlikely]]
-        Unstage(name, count + 1);
+      counts[name] = (count + 1) % Accumulator::kLongestRow;
+      if (count + 1 == Accumulator::kLongestRow) [[unlikely]]
+        full_.emplace_back(name, staged[name]);
     }
-  }
-
-  void Unstage(model::NameId name, size_t count) {
-    series_[name].time.recorded.AddAll(std::span(staged_[name]).first(count));
+    // In separate loops, so that the misses of all rows overlap.
+    if (many_names) {
+      for (const auto& [name, row] : full_) __builtin_prefetch(&series_[name], 1);
+      for (const auto& [name, row] : full_) series_[name].time.recorded.Prefetch(row[0]);
+    }
+    for (const auto& [name, row] : full_) series_[name].time.recorded.AddRow(row);
+    full_.clear();
   }
 
   // Both by NameId.
   std::vector<uint8_t> staged_counts_;
   std::vector<Durations> staged_;
+  std::vector<std::pair<model::NameId, Durations>> full_;
   NameTable<Series> series_;
 };
 

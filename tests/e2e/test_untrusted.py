@@ -147,6 +147,7 @@ def test_connections_past_the_quota_are_refused_until_there_is_room(host):
     held = [Scripted(flooder, "spans", "a", 1, "wait") for _ in range(5)]
     assert counts(flooder) == {"a": 3}
     assert "quotas.connections" in refusals(flooder)
+    assert "quotas.connections" in " ".join(flooder.query("spans")["coverage"]["reasons"])
     assert_unharmed(bystander)
 
     # Each looks for the daemon once more when it exits.
