@@ -85,6 +85,17 @@ def public_build():
     return folder
 
 
+def leads_a_group(process):
+    """False once its group is empty: the number may then pass to a stranger."""
+    if process.returncode is None:
+        return True
+    try:
+        os.killpg(process.pid, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return not Path(f"/proc/{process.pid}").exists()
+
+
 class Daemon:
     def __init__(self, process, log_path):
         self.process = process
@@ -128,6 +139,7 @@ class Host:
         self.env["RINGSIDE_STATE_DIR"] = str(self.state_dir)
         self._identity = {}
         self._processes = []
+        self._leaders = []
         self._daemons = []
 
     @property
@@ -152,6 +164,7 @@ class Host:
         environment = {key: str(v) for key, v in (self.env | (env or {})).items() if v is not None}
         process = subprocess.Popen([str(word) for word in command], env=environment, **options)
         self._processes.append(process)
+        self._leaders[:] = [*filter(leads_a_group, self._leaders), process]
         return process
 
     def execute(self, *command, status=0, input=None, timeout=TIMEOUT, **options):
@@ -189,9 +202,10 @@ class Host:
             for daemon in self._daemons
             if daemon.process.poll() not in (None, 0, -signal.SIGKILL)
         ]
-        for process in self._processes:
+        for process in filter(leads_a_group, self._leaders):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+        for process in self._processes:
             with process:
                 process.kill()
         shutil.rmtree(self.folder, ignore_errors=True)

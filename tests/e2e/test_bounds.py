@@ -9,6 +9,8 @@ import pytest
 from harness import wait_for
 from producers import Scripted, counts, record, refusals
 
+pytestmark = pytest.mark.unsanitized
+
 # RINGSIDE_BOUNDS_SCALE=10 gives the documented limits.
 SCALE = int(os.environ.get("RINGSIDE_BOUNDS_SCALE", "1"))
 MIB = 1 << 20

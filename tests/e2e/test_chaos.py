@@ -91,6 +91,7 @@ class Chaos:
         (self.daemon.freeze if self.frozen else self.daemon.thaw)()
 
     def restart_daemon(self, end):
+        assert self.daemon.process.poll() is None, self.daemon.log()
         end()
         time.sleep(self.random.choice((0, 0, 0.05, 0.3)))
         self.start_daemon()
@@ -102,6 +103,7 @@ class Chaos:
         query = self.host.spawn(self.host.binary, "status", stdout=DEVNULL, stderr=DEVNULL)
         time.sleep(self.random.uniform(0, 0.03))
         query.kill()
+        query.wait()
         self.kill_daemon()
 
     def stop_daemon(self):
@@ -112,6 +114,7 @@ class Chaos:
         self.daemon.thaw()
         self.frozen = False
         self.living()
+        assert self.daemon.process.poll() is None, self.daemon.log()
         self.host.cli("status")
         tallies = self.tallies()
         # A process delivers its memory when it starts to record, and again when it exits.
