@@ -11,6 +11,7 @@ namespace ringside::python {
 namespace {
 
 PyObject* capture_type = nullptr;
+void (*optimizer_listener)(uint64_t identity) = nullptr;
 
 bool HasArguments(const char* function, Py_ssize_t given, Py_ssize_t wanted) {
   if (given == wanted) return true;
@@ -94,6 +95,19 @@ PyObject* Value(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t giv
   Py_RETURN_NONE;
 }
 
+PyObject* SetOptimizerListener(PyObject* /*module*/, PyObject* address) {
+  optimizer_listener = reinterpret_cast<void (*)(uint64_t)>(PyLong_AsVoidPtr(address));
+  if (PyErr_Occurred() != nullptr) return nullptr;
+  Py_RETURN_NONE;
+}
+
+// An optimizer's hook. In Python and through ctypes it would cost a step of 4 ms 0.4%.
+PyObject* NoteOptimizer(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t given) {
+  if (!HasArguments("note_optimizer", given, 3)) return nullptr;
+  if (optimizer_listener != nullptr) optimizer_listener(reinterpret_cast<uintptr_t>(arguments[0]));
+  Py_RETURN_NONE;
+}
+
 template <void (*kFunction)()>
 PyObject* CallClient(PyObject* /*self*/, PyObject* /*arguments*/) {
   kFunction();
@@ -114,7 +128,7 @@ PyType_Spec capture_spec = {"ringside._native.Capture", sizeof(PyObject), 0, Py_
 
 constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
-std::array<PyMethodDef, 12> functions = {{
+std::array<PyMethodDef, 14> functions = {{
     {"span", NewSpan, METH_O,
      "span($module, name, /)\n--\n\n"
      "Times a `with` block, or each call of the function that it decorates."},
@@ -136,6 +150,8 @@ std::array<PyMethodDef, 12> functions = {{
     {"record_graph", AsMethod(RecordGraph), kWithKeywords, nullptr},
     {"set_fact", AsMethod(SetFact), kWithKeywords, nullptr},
     {"follow_tasks", FollowTasks, METH_O, nullptr},
+    {"set_optimizer_listener", SetOptimizerListener, METH_O, nullptr},
+    {"note_optimizer", AsMethod(NoteOptimizer), METH_FASTCALL, nullptr},
 }};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ringside._native", nullptr, -1, functions.data()};

@@ -283,7 +283,7 @@ void EndStep(uint64_t start_ticks, uint64_t end_ticks, bool is_whole, bool is_un
   EndCompiling();
   thread.outer_start_ticks = 0;
   ringside_charge(std::exchange(thread.uncharged_operators, 0) * kOperatorCostNs);
-  ReportThreadCount(thread);
+  if (is_whole || is_unusual) ReportThreadCount(thread);
   process_calls->dags.EndStep(start_ticks, end_ticks, TidOf(thread), is_whole, is_unusual);
 }
 

@@ -76,7 +76,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
 parser.add_argument("--rounds", type=int, default=200, help="off/on/off rounds of 10 steps")
-parser.add_argument("--steps", type=int, default=300, help="steps of a whole launch")
+parser.add_argument("--steps", type=int, default=200, help="steps of a whole launch")
 parser.add_argument("--repeats", type=int, default=3, help="launches, of which the fastest counts")
 flags = parser.parse_args()
 for part in flags.parts:

@@ -20,7 +20,9 @@ attach_usage = _function("attach_usage", ctypes.c_char_p)
 load_probe = _function("load_probe", ctypes.c_char_p, ctypes.c_char_p)
 attach_operators = _function("attach_operators", ctypes.c_char_p)
 try_callbacks = _function("try_callbacks", ctypes.c_bool, Work)
-set_optimizer = _function("set_optimizer", None, ctypes.c_uint64)
+set_optimizer_address = (
+    ctypes.cast(_library.ringside_torch_set_optimizer, ctypes.c_void_p).value or 0
+)
 end_set_up = _function("end_set_up", None)
 begin_compiling = _function("begin_compiling", None)
 end_compiling = _function("end_compiling", None)

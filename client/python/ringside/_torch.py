@@ -8,7 +8,7 @@ from types import ModuleType
 from ringside import _library
 from ringside._imports import after_import
 from ringside._library import HookError, check
-from ringside._native import set_fact
+from ringside._native import note_optimizer, set_fact, set_optimizer_listener
 
 # The versions whose callbacks are known to have the layout that the library assumes.
 _OLDEST_KNOWN = (2, 5)
@@ -66,18 +66,10 @@ def _load_probe(torch: ModuleType) -> None:
 
 
 def _tell_optimizers_apart(torch: ModuleType) -> None:
-    register = getattr(
-        sys.modules["torch.optim.optimizer"], "register_optimizer_step_pre_hook", None
-    )
-    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None)
-    if register is None or is_compiling is None:
-        return
-
-    def name_optimizer(optimizer: object, _args: object, _kwargs: object) -> None:
-        if not is_compiling():
-            _library.set_optimizer(id(optimizer))
-
-    register(name_optimizer)
+    # Without substitutes, the hook would break the graph of a compiled optimizer.
+    if hasattr(getattr(torch, "compiler", None), "substitute_in_graph"):
+        set_optimizer_listener(_library.set_optimizer_address)
+        sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(note_optimizer)
 
 
 def _record_graphs() -> None:

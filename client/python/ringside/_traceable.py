@@ -28,6 +28,7 @@ for _scope in (_native.span, _native.capture):
 for _call in (
     _native.log_first_use,
     _native.log_usage,
+    _native.note_optimizer,
     _native.value,
     _native.step,
     _native.pause,
