@@ -165,6 +165,12 @@ RINGSIDE_API void ringside_set_rank(int rank) {
   if (Region* region = Attach()) Global().identity.DescribeRank(*region);
 }
 
+RINGSIDE_API void ringside_visit_identity(void (*visit)(ringside_text job, ringside_text run)) {
+  std::array<char, 1024> command_line;
+  FixedText<64> made;
+  visit(Text(naming::JobName(Environment, ProgramName(command_line))), Text(RunName(made)));
+}
+
 RINGSIDE_API void ringside_set_fact(ringside_text key, ringside_text value) {
   Region* region = Attach();
   if (region != nullptr && !Global().identity.SetFact(*region, View(key), View(value))) {

@@ -3,6 +3,9 @@
 
 #include <ringside/hooks.h>
 
+#include <cstdlib>
+#include <string>
+
 #include "client/torch/callbacks.h"
 #include "client/torch/calls.h"
 #include "client/torch/guarded.h"
@@ -33,6 +36,16 @@ RINGSIDE_API const char* ringside_torch_attach_usage() {
   ringside_count_loss(RINGSIDE_REFUSED, RINGSIDE_TEXT("a PyTorch's first uses could not be hooked"),
                       RINGSIDE_TEXT("usage"), 1);
   return "it has no usage logger with C++11 strings";
+}
+
+// With no launcher, the workers that this process starts have nothing else to be named by.
+RINGSIDE_API void ringside_torch_offer_identity() {
+  ringside_visit_identity([](ringside_text job, ringside_text run) {
+    Guarded([&] {
+      setenv("RINGSIDE_PARENT_JOB", std::string(job.data, job.size).c_str(), /*overwrite=*/1);
+      setenv("RINGSIDE_PARENT_RUN", std::string(run.data, run.size).c_str(), /*overwrite=*/1);
+    });
+  });
 }
 
 RINGSIDE_API const char* ringside_torch_load_probe(const char* path) {

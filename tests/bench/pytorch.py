@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
-from harness import BUILD, Host  # noqa: E402
+from harness import BUILD, Host
 
 MODELS = ["mlp", "convolutional", "transformer"]
 WORKLOAD = [sys.executable, Path(__file__).with_name("pytorch_models.py")]

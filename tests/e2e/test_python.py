@@ -260,6 +260,16 @@ def test_pip_installs_a_typed_abi3_package_from_a_git_url(host, daemon, pip_inst
     assert count(host.rows("spans")["work"]) == 1
 
 
+def test_a_pth_file_starts_the_hooks_where_pythonpath_is_ignored(host, daemon, pip_installed):
+    host.execute(sys.executable, "-m", "venv", "--without-pip", host.folder / "venv")
+    (site,) = host.folder.glob("venv/lib/python3.??/site-packages")
+    shutil.copytree(pip_installed / "ringside", site / "ringside")
+    write(site / "ringside.pth", "import ringside.auto")
+    command = [host.folder / "venv/bin/python", "-I", "-c", "import json; json.dumps(1)"]
+    host.execute(*command, env={"RINGSIDE_WATCH": "json.dumps"})
+    assert "json.dumps" in host.rows("usage")
+
+
 def test_pips_copy_and_the_launchers_are_one_producer(host, pip_installed):
     source = f"""
         import sys

@@ -132,13 +132,14 @@ def test_the_step_is_a_dag_in_program_order(training):
     assert dag["ops"][-1]["extra_info"] == ["Optimizer.step#Adam.step"]
 
 
-def test_records_in_forked_and_spawned_workers(host):
-    record(host, SCRIPTS / "workers.py")
+def test_records_in_forked_and_spawned_workers_without_the_launcher(host, daemon):
+    variables = dict(line.split("=", 1) for line in host.cli("env", "--plain").stdout.splitlines())
+    host.execute(PYTHON, SCRIPTS / "workers.py", env=variables)
     ours = counts(host)
     assert (ours["aten::cos"], ours["aten::sin"]) == (13, 12)
     processes = host.query("processes")["processes"]
     assert [process["facts"]["torch.status"] for process in processes] == ["on"] * 4
-    assert len(host.query("runs")["runs"]) == 1
+    assert [run["job"] for run in host.query("runs")["runs"]] == ["workers.py"]
 
 
 def test_two_gloo_ranks_show_their_phases_with_no_operator_sampled(host):

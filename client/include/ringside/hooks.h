@@ -112,6 +112,9 @@ RINGSIDE_API void ringside_log_usage_once(ringside_text name, const ringside_pai
 /* Says something about the process, such as "torch.version". The last value of a key holds. */
 RINGSIDE_API void ringside_set_fact(ringside_text key, ringside_text value);
 
+/* Gives the names of this process's job and run, which last for the call. It starts nothing. */
+RINGSIDE_API void ringside_visit_identity(void (*visit)(ringside_text job, ringside_text run));
+
 typedef enum ringside_loss {
   RINGSIDE_SAMPLED_OUT,
   RINGSIDE_DROPPED,

@@ -17,6 +17,7 @@ def _function(name: str, result: "type | None", *parameters: type) -> "ctypes._N
 
 load = _function("load", ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int)
 attach_usage = _function("attach_usage", ctypes.c_char_p)
+offer_identity = _function("offer_identity", None)
 load_probe = _function("load_probe", ctypes.c_char_p, ctypes.c_char_p)
 attach_operators = _function("attach_operators", ctypes.c_char_p)
 try_callbacks = _function("try_callbacks", ctypes.c_bool, Work)

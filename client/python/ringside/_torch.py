@@ -20,6 +20,8 @@ _usage_error: "bytes | None" = _load_error
 
 def attach_usage(extension_path: str) -> None:
     global _load_error, _usage_error
+    if "RINGSIDE_RUN" not in os.environ:
+        _library.offer_identity()
     _load_error = _library.load(os.fsencode(extension_path), sys.getdlopenflags())
     _usage_error = _library.attach_usage()
 
