@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """One collector under simulated hosts that each forward 500 changed series every 10 s.
 
-Usage: tests/bench/collector.py [--hosts 1000] [--rounds 6] [--tls] [--metrics]
+Usage: tests/bench/collector.py [--hosts 1000] [--rounds 6] [--max-mib 1024] [--tls] [--metrics]
 """
 
 import argparse
@@ -52,7 +52,10 @@ def measure(host, options):
     address = free_address()
     flags, folder = issue_certificates(host, options.hosts) if options.tls else (["--insecure"], [])
     metrics = ["--metrics", free_address()] if options.metrics else []
-    daemon = host.start_daemon("--listen", address, *flags, *metrics, **SAME_SESSION)
+    config = host.folder / "ringside.toml"
+    config.write_text(f"[store]\nmax_mib = {options.max_mib}\n")
+    flags += ["--config", config, "--listen", address, *metrics]
+    daemon = host.start_daemon(*flags, **SAME_SESSION)
     start = time.monotonic()
     arguments = (address, options.hosts, options.rounds, *folder)
     load = host.spawn(
@@ -88,6 +91,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--hosts", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=6, help="of 10 s each; at least 2")
+    parser.add_argument("--max-mib", type=int, default=1024, help="a smaller store fills sooner")
     parser.add_argument("--tls", action="store_true")
     parser.add_argument("--metrics", action="store_true")
     options = parser.parse_args()

@@ -9,8 +9,16 @@ import time
 
 import grpc
 import pytest
-from fleet import OFTEN, counts, forwarding, grpc_server, record, senders, wait_for_error
-from fleet import wait_until_sent
+from fleet import (
+    OFTEN,
+    counts,
+    forwarding,
+    grpc_server,
+    record,
+    senders,
+    wait_for_error,
+    wait_until_sent,
+)
 from harness import free_address, wait_for
 
 FORWARD = "/ringside.v1.Collector/Forward"

@@ -1,4 +1,4 @@
-"""--metrics against real Prometheus and VictoriaMetrics servers, --otlp against OTLP's own classes."""
+"""--metrics against real Prometheus and VictoriaMetrics, --otlp against OTLP's own classes."""
 
 import contextlib
 import json
