@@ -27,8 +27,18 @@ foreach(proto IN LISTS protos)
 endforeach()
 
 add_library(ringside_proto STATIC ${message_sources})
-# Each generated file defines the same static names.
-set_target_properties(ringside_proto PROPERTIES UNITY_BUILD OFF)
+# Each generated file defines the same two static names, so a unity build gives each its own.
+set_target_properties(ringside_proto PROPERTIES UNITY_BUILD_CODE_BEFORE_INCLUDE [[
+#include <google/protobuf/generated_message_reflection.h>
+#define RINGSIDE_PASTE(name, id) name##id
+#define RINGSIDE_UNIQUE(name, id) RINGSIDE_PASTE(name, id)
+#define schemas RINGSIDE_UNIQUE(schemas, RINGSIDE_FILE_ID)
+#define file_default_instances RINGSIDE_UNIQUE(instances, RINGSIDE_FILE_ID)]]
+  UNITY_BUILD_UNIQUE_ID RINGSIDE_FILE_ID)
+# Other generators have other static names.
+if(NOT Protobuf_VERSION VERSION_LESS 3.22)
+  set_target_properties(ringside_proto PROPERTIES UNITY_BUILD OFF)
+endif()
 target_include_directories(ringside_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(ringside_proto PUBLIC ringside::protobuf)
 

@@ -25,5 +25,7 @@ else()
   file(WRITE ${page} "\"\"")
 endif()
 
-target_sources(ringside_web PRIVATE ${page})
+# A target of its own, so that the page does not wait for the libraries.
+add_custom_target(ringside_page DEPENDS ${page})
+add_dependencies(ringside_web ringside_page)
 target_include_directories(ringside_web SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
