@@ -52,7 +52,6 @@ std::optional<int64_t> NanosecondsOf(std::string_view microseconds) {
 }
 
 // Boost.JSON calls this for each token. Its names and signatures are the library's.
-// NOLINTBEGIN(readability-identifier-naming, readability-named-parameter)
 class TraceHandler {
  public:
   static constexpr size_t max_array_size = SIZE_MAX;
@@ -124,7 +123,6 @@ class TraceHandler {
   static bool on_document_end(error_code&) { return true; }
   static bool on_comment_part(JsonText, error_code&) { return true; }
   static bool on_comment(JsonText, error_code&) { return true; }
-  // NOLINTEND(readability-identifier-naming, readability-named-parameter)
 
   // Why a call failed.
   const std::string& problem() const { return problem_; }

@@ -66,7 +66,7 @@ class Chunk {
     static constexpr uint32_t kDetached = uint32_t{1} << 31;
 
     // Leaves the fields as they are, so that growing a vector does not write them twice.
-    PackedSpan() {}  // NOLINT(modernize-use-equals-default)
+    PackedSpan() {}
 
     uint32_t end_offset_ns;
     uint32_t duration_ns;

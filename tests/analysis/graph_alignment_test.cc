@@ -29,7 +29,7 @@ size_t LongestCommonLength(const std::string& a, const std::string& b) {
 }
 
 TEST(GraphAlignment, PairsAsManyEqualNodesAsCanKeepTheirOrder) {
-  std::mt19937 random(1);  // NOLINT(cert-msc*): a failure must repeat.
+  std::mt19937 random(1);
   const auto letters = [&] {
     std::string text(random() % 14, ' ');
     for (char& letter : text) letter = static_cast<char>('a' + random() % 3);
