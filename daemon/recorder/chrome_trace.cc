@@ -225,6 +225,7 @@ class ChromeTrace::ProcessWriter {
           RowIn(dag.name + " runs", run.start_ns, run.duration_ns), run.start_ns, run.duration_ns);
 
     std::vector<std::pair<int64_t, size_t>> by_start;
+    by_start.reserve(run.ops.size());
     for (size_t id = 0; id < run.ops.size(); ++id) by_start.emplace_back(run.ops[id].start_ns, id);
     std::ranges::sort(by_start);
     const std::string lane = dag.name + " operators";

@@ -149,6 +149,7 @@ TEST(Recorder, ASlowInstanceKeepsItsLongestChildrenFromEarlierBatches) {
 
   const Timeline stored = DecodeTimeline(producer.Flush(true).at(1).content, {}).value();
   std::vector<int64_t> durations_ns;
+  durations_ns.reserve(stored.slowest.size());
   for (const Instance& each : stored.slowest) durations_ns.push_back(each.span.duration_ns);
   ASSERT_THAT(durations_ns, ElementsAre(300'000, 400, 10, 5));
   const Children& children = *stored.slowest[0].children;
