@@ -36,6 +36,8 @@ RanksByNumber ListRanks(const Launch& launch) {
     if (!process.has_rank()) continue;
     const v1::Process*& chosen = ranks[process.rank()].process;
     if (chosen == nullptr || StandsForRank(process, *chosen)) chosen = &process;
+    // A rank whose trace was not imported is not missing from its run.
+    if (process.state() == "imported") continue;
     int64_t said = 0;
     if (absl::SimpleAtoi(FactOf(process, "world_size"), &said))
       world_size = std::max(world_size, said);

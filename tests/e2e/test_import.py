@@ -188,11 +188,12 @@ def test_profiler_steps_and_ranks(host):
             event("X", f"ProfilerStep#{step}", 100 * step, dur=90, cat="user_annotation")
             for step in (4, 5, 6)
         ]
-        trace = {"traceEvents": steps, "distributedInfo": {"rank": rank}}
+        trace = {"traceEvents": steps, "distributedInfo": {"rank": rank, "world_size": 128}}
         (host.folder / f"{rank}.json").write_text(json.dumps(trace))
     report = host.query("import", host.folder / "0.json", host.folder / "1.json")
     assert [file["imported"]["steps"] for file in report["files"]] == [3, 3]
     assert len(host.query("runs")["runs"]) == 1
+    assert [row["rank"] for row in host.query("ranks")["ranks"]] == [0, 1]
     assert host.query("steps", "--rank", "1")["steps"][0]["time"]["total_ns"] == 270_000
     assert totals(host, ()) == {"ProfilerStep*": (6, 540_000, 540_000)}
 
