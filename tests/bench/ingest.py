@@ -14,8 +14,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
-from harness import Host  # noqa: E402
-from producers import Scripted, counts, record  # noqa: E402
+from harness import Host
+from producers import Scripted, counts, record
 
 RATE = 5_000_000
 
