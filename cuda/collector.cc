@@ -12,11 +12,13 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "cuda/buffer_pool.h"
 #include "cuda/device_watch.h"
 #include "cuda/record_decoder.h"
 #include "cuda/report.h"
+#include "cuda/restraint.h"
 #include "cuda/tenancy.h"
 
 namespace ringside::cuda {
@@ -33,12 +35,22 @@ constexpr auto kExitPatience = 10s;
 // In the order of Tenancy::State. The daemon takes a value for how long ago the state began.
 constexpr std::array kStateNames = {"gpu.recorded", "gpu.sampled_out", "gpu.yielded", "gpu.paused"};
 
+constexpr char kHeldBack[] =
+    "GPU work was recorded only at first: this job is launch-bound, and sampling it would slow "
+    "every launch (--budget 3% allows that)";
+
+void Signal(const char* name, double value) {
+  ringside_value_id(
+      ringside_intern(RINGSIDE_KIND_VALUE, RINGSIDE_ORIGIN_CUDA, ringside_str(name), nullptr, 0),
+      value);
+}
+
 class Collector {
  public:
   explicit Collector(const Driver& driver)
       : driver_(driver),
         cupti_(Cupti::Load(driver.version)),
-        tenancy_(cupti_, pool_, {.wake = [this] { Wake(); }, .drain = [this] { Drain(); }}),
+        tenancy_(cupti_, pool_, {.wake = [this] { Wake(); }, .drain = [this] { DrainForGood(); }}),
         decoder_(cupti_),
         devices_(driver_) {}
 
@@ -75,10 +87,10 @@ class Collector {
     const ringside_listener listener = {
         .origin = RINGSIDE_ORIGIN_CUDA,
         .on_change = [](void* self, int) { static_cast<Collector*>(self)->FollowSampler(); },
-        .context = this};
+        .context = this,
+        .on_lift = [](void* self) { static_cast<Collector*>(self)->FollowSampler(); }};
     ringside_listen(&listener);
     FollowSampler();
-    // From the thread that starts CUDA, so that the daemon has it before any span with a launch.
     ReportStates();
 
     // The program's signals are for the program's threads.
@@ -93,9 +105,15 @@ class Collector {
 
   void FollowSampler() {
     const uint64_t start_ticks = ringside_ticks();
-    tenancy_.Want(!abandoned_ && ringside_recording(RINGSIDE_ORIGIN_CUDA) != 0);
-    ringside_charge(static_cast<uint64_t>(static_cast<double>(ringside_ticks() - start_ticks) *
-                                          ringside_ns_per_tick()));
+    const bool sampled = ringside_recording(RINGSIDE_ORIGIN_CUDA) != 0;
+    // From this thread, so that the daemon keeps spans before the first one with a launch.
+    if (sampled && !announced_.exchange(true)) Signal("gpu.started", 0);
+    if (!sampled && ringside_paused(RINGSIDE_ORIGIN_CUDA) == 0) restraint_.NoteSampledOut();
+    const bool held_back = sampled && !tenancy_.IsOn() && !tenancy_.HasWoken() &&
+                           restraint_.HoldsBack(ringside_budget());
+    held_back_ += held_back ? 1 : 0;
+    tenancy_.Want(sampled && !held_back && !abandoned_);
+    ringside_charge(static_cast<uint64_t>(NanosecondsSince(start_ticks)));
   }
 
   void Wake() {
@@ -145,44 +163,56 @@ class Collector {
       told_of_stranger_ ? SetStatusOff("another profiler took CUPTI without notice")
                         : SetStatusOn();
     }
-    if (round % kRoundsPerThrottleCheck == 0) {
-      const std::lock_guard lock(decode_mutex_);
-      devices_.CheckThrottling();
+    const std::lock_guard lock(decode_mutex_);
+    WeighLaunches();
+    if (round % kRoundsPerThrottleCheck != 0) return;
+    devices_.CheckThrottling();
+    if (!tenancy_.HasWoken()) restraint_.NoteDevicesBusy(devices_.AllBusy());
+  }
+
+  void WeighLaunches() {
+    const uint64_t launches = decoder_.findings().launches;
+    if (tenancy_.IsOn()) {
+      restraint_.NoteLaunches(launches - weighed_launches_, NanosecondsSince(weighed_ticks_));
     }
+    weighed_launches_ = launches;
+    weighed_ticks_ = ringside_ticks();
   }
 
   // The client would leave these out during a pause, so they wait for its end.
   void ReportStates() {
     const std::lock_guard lock(decode_mutex_);
-    if (ringside_paused(RINGSIDE_ORIGIN_CUDA) != 0) {
-      ringside_intern(RINGSIDE_KIND_VALUE, RINGSIDE_ORIGIN_CUDA, ringside_str(kStateNames[0]), {},
-                      0);
-      return;
-    }
+    if (ringside_paused(RINGSIDE_ORIGIN_CUDA) != 0) return;
     for (const auto [state, ticks] : tenancy_.TakeChanges()) {
-      const ringside_id name =
-          ringside_intern(RINGSIDE_KIND_VALUE, RINGSIDE_ORIGIN_CUDA,
-                          ringside_str(kStateNames[static_cast<size_t>(state)]), nullptr, 0);
-      ringside_value_id(name,
-                        static_cast<double>(ringside_ticks() - ticks) * ringside_ns_per_tick());
+      Signal(kStateNames[static_cast<size_t>(state)], NanosecondsSince(ticks));
     }
   }
 
   void Drain() {
     const std::lock_guard lock(decode_mutex_);
     while (const auto filled = pool_.TakeFilled()) {
-      decoder_.Decode(*filled);
+      decoder_.Decode(*filled, tenancy_.CopySchedule());
       pool_.Recycle(filled->data());
       devices_.Note(decoder_.TakeActiveDevices());
     }
+  }
+
+  void DrainForGood() {
+    Deliver(true);
+    const std::lock_guard lock(decode_mutex_);
+    decoder_.ForgetLaunches();
   }
 
   void Deliver(bool last_time) {
     ReportStates();
     Drain();
     const std::lock_guard lock(decode_mutex_);
-    decoder_.RetryWaiting(last_time);
-    if (decoder_.LacksLaunches()) tenancy_.RecordAllCalls();
+    decoder_.RetryWaiting(last_time, tenancy_.CopySchedule());
+    tenancy_.Learn(decoder_.findings());
+    if (const uint64_t count = held_back_.exchange(0); count > 0) {
+      ringside_count_loss(RINGSIDE_SAMPLED_OUT, ringside_str(kHeldBack), ringside_str("kernel"),
+                          count);
+    }
     CountDropped("CUPTI dropped records", "kernel", tenancy_.TakeDroppedByCupti());
     CountDropped("GPU work came faster than the collector could read it", "kernel",
                  tenancy_.TakeDroppedByUs());
@@ -194,6 +224,11 @@ class Collector {
   Tenancy tenancy_;
   std::atomic<bool> abandoned_ = false;
   bool told_of_stranger_ = false;
+  std::atomic<bool> announced_ = false;
+  Restraint restraint_;
+  std::atomic<uint64_t> held_back_ = 0;
+  uint64_t weighed_launches_ = 0;
+  uint64_t weighed_ticks_ = ringside_ticks();
 
   // Before the locks of the client and of tenancy_.
   std::mutex decode_mutex_;

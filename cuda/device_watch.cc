@@ -82,16 +82,30 @@ bool DeviceWatch::LoadNvml() {
   int (*initialise)() = nullptr;
   return library != nullptr && Resolve(library, "nvmlInit_v2", initialise) && initialise() == 0 &&
          Resolve(library, "nvmlDeviceGetHandleByUUID", find_device_) &&
+         Resolve(library, "nvmlDeviceGetUtilizationRates", get_utilisation_) &&
          Resolve(library, "nvmlDeviceGetCurrentClocksThrottleReasons", get_throttle_reasons_);
+}
+
+bool DeviceWatch::FindInNvml(Device& device) {
+  return device.nvml_handle != nullptr ||
+         (LoadNvml() && find_device_(device.uuid.c_str(), &device.nvml_handle) == 0);
+}
+
+bool DeviceWatch::AllBusy() {
+  constexpr unsigned kBusyPercent = 85;
+  for (auto& [ordinal, device] : devices_) {
+    std::array<unsigned, 2> percents = {};
+    if (!FindInNvml(device) || get_utilisation_(device.nvml_handle, &percents) != 0 ||
+        percents[0] < kBusyPercent) {
+      return false;
+    }
+  }
+  return !devices_.empty();
 }
 
 void DeviceWatch::CheckThrottling() {
   for (auto& [ordinal, device] : devices_) {
-    if (!std::exchange(device.active, false) || !LoadNvml()) continue;
-    if (device.nvml_handle == nullptr &&
-        find_device_(device.uuid.c_str(), &device.nvml_handle) != 0) {
-      continue;
-    }
+    if (!std::exchange(device.active, false) || !FindInNvml(device)) continue;
     unsigned long long reasons = 0;
     if (get_throttle_reasons_(device.nvml_handle, &reasons) != 0) continue;
     const std::string before = ThrottleText(device.throttle_reasons);

@@ -1,6 +1,7 @@
 // The facts about the driver and the devices: versions, models, and why a device was slowed down.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -20,6 +21,8 @@ class DeviceWatch {
   void Note(DeviceSet active);
   // Asks NVML about the devices that had work since the last call. An idle one always runs slowly.
   void CheckThrottling();
+  // Whether NVML says that all devices that ever had work are nearly always busy.
+  bool AllBusy();
 
  private:
   struct Device {
@@ -30,12 +33,15 @@ class DeviceWatch {
   };
 
   bool LoadNvml();
+  bool FindInNvml(Device& device);
 
   const Driver& driver_;
   std::map<int, Device> devices_;
   bool tried_nvml_ = false;
-  // The Toolkit may lack nvml.h. Both return 0 for success.
+  // The Toolkit may lack nvml.h. All return 0 for success.
   int (*find_device_)(const char* uuid, void** handle) = nullptr;
+  // The percent of time with a kernel, and with memory traffic.
+  int (*get_utilisation_)(void* handle, std::array<unsigned, 2>* percents) = nullptr;
   int (*get_throttle_reasons_)(void* handle, unsigned long long* reasons) = nullptr;
 };
 

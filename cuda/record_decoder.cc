@@ -63,13 +63,16 @@ void RecordDecoder::ReadCall(const CUpti_ActivityAPI& call) {
       +call.cbid);
   cost_ns_ += launches ? kLaunchCostNs : kOtherCallCostNs;
   if (!launches || !IsOnOurClock(call.start, call.start)) return;
-  saw_launch_ = true;
+  findings_.saw_launch = true;
+  ++findings_.launches;
   launches_[call.correlationId % kLaunchSlots] = {call.correlationId, call.threadId, call.start};
 }
 
 template <typename Record>
 ringside_gpu_event* RecordDecoder::ReadWork(const Record& record) {
-  if (record.graphId != 0) cost_ns_ += kGraphNodeCostNs;
+  const bool in_graph = record.graphId != 0;
+  findings_.saw_graph |= in_graph;
+  cost_ns_ += in_graph ? kGraphNodeCostNs : 0;
   if (record.start == 0 || record.end == 0) {
     ++untimed_;
     return nullptr;
@@ -79,11 +82,13 @@ ringside_gpu_event* RecordDecoder::ReadWork(const Record& record) {
     return nullptr;
   }
   if (record.deviceId < active_devices_.size()) active_devices_[record.deviceId] = true;
-  return &events_.emplace_back(ringside_gpu_event{.start = record.start,
-                                                  .end = record.end,
-                                                  .correlation_id = record.correlationId,
-                                                  .device = record.deviceId,
-                                                  .stream = record.streamId});
+  read_.push_back({{.start = record.start,
+                    .end = record.end,
+                    .correlation_id = record.correlationId,
+                    .device = record.deviceId,
+                    .stream = record.streamId},
+                   in_graph});
+  return &read_.back().event;
 }
 
 void RecordDecoder::Read(const CUpti_Activity& record) {
@@ -118,6 +123,7 @@ void RecordDecoder::Read(const CUpti_Activity& record) {
 }
 
 bool RecordDecoder::FindLaunch(ringside_gpu_event& event) const {
+  if (launches_.empty()) return false;
   const Launch& launch = launches_[event.correlation_id % kLaunchSlots];
   if (launch.ticks == 0 || launch.correlation_id != event.correlation_id) return false;
   event.launch_time = launch.ticks;
@@ -125,25 +131,33 @@ bool RecordDecoder::FindLaunch(ringside_gpu_event& event) const {
   return true;
 }
 
-void RecordDecoder::RecordEvents() {
-  if (!events_.empty()) ringside_record_gpu(events_.data(), events_.size(), RINGSIDE_IN_TICKS);
-  events_.clear();
+void RecordDecoder::Accept(const Work& work, const Schedule& schedule) {
+  findings_.last_launch_ticks = std::max(findings_.last_launch_ticks, work.event.launch_time);
+  const Schedule::Verdict verdict = schedule.Judge(work.event, work.in_graph);
+  if (verdict == Schedule::Verdict::kKeep) accepted_.push_back(work.event);
+  if (verdict == Schedule::Verdict::kOverwritten) ++overwritten_;
 }
 
-void RecordDecoder::Decode(std::span<uint8_t> buffer) {
+void RecordDecoder::RecordAccepted() {
+  ringside_record_gpu(accepted_.data(), accepted_.size(), RINGSIDE_IN_TICKS);
+  accepted_.clear();
+  CountDropped("a graph's work ended after recording had stopped, when CUPTI's times may be wrong",
+               "kernel", std::exchange(overwritten_, 0));
+}
+
+void RecordDecoder::Decode(std::span<uint8_t> buffer, const Schedule& schedule) {
   launches_.resize(kLaunchSlots);
   now_ticks_ = ringside_ticks();
   ForEachRecord(cupti_, buffer, [this](const CUpti_Activity& record) { Read(record); });
-  size_t ready = 0;
-  for (ringside_gpu_event& event : events_) {
-    if (FindLaunch(event) || waiting_.size() >= kMostWaitingEvents) {
-      events_[ready++] = event;
+  for (Work& work : read_) {
+    if (FindLaunch(work.event) || waiting_.size() >= kMostWaitingEvents) {
+      Accept(work, schedule);
     } else {
-      waiting_.push_back(event);
+      waiting_.push_back(work);
     }
   }
-  events_.resize(ready);
-  RecordEvents();
+  read_.clear();
+  RecordAccepted();
   ringside_charge(std::exchange(cost_ns_, 0));
   CountDropped("GPU work had no times: it had not finished, or CUPTI lacked device memory",
                "kernel", std::exchange(untimed_, 0));
@@ -151,21 +165,21 @@ void RecordDecoder::Decode(std::span<uint8_t> buffer) {
                std::exchange(mistimed_, 0));
 }
 
-void RecordDecoder::RetryWaiting(bool last_time) {
+void RecordDecoder::RetryWaiting(bool last_time, const Schedule& schedule) {
   if (waiting_.empty()) return;
-  ++fruitless_retries_;
+  findings_.lacks_launches = ++fruitless_retries_ >= 3 && !findings_.saw_launch;
   const uint64_t now_ticks = ringside_ticks();
   size_t still = 0;
-  for (ringside_gpu_event& event : waiting_) {
-    if (FindLaunch(event) || last_time ||
-        event.end + (kLongestWaitSeconds * second_ticks_) < now_ticks) {
-      events_.push_back(event);
+  for (Work& work : waiting_) {
+    if (FindLaunch(work.event) || last_time ||
+        work.event.end + (kLongestWaitSeconds * second_ticks_) < now_ticks) {
+      Accept(work, schedule);
     } else {
-      waiting_[still++] = event;
+      waiting_[still++] = work;
     }
   }
   waiting_.resize(still);
-  RecordEvents();
+  RecordAccepted();
 }
 
 DeviceSet RecordDecoder::TakeActiveDevices() { return std::exchange(active_devices_, {}); }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cuda/cupti_library.h"
+#include "cuda/schedule.h"
 #include "cuda/work_names.h"
 
 namespace ringside::cuda {
@@ -21,14 +22,26 @@ uint64_t CountWork(const Cupti& cupti, std::span<uint8_t> buffer);
 // Work and its launch are separate records, which come in any order. One thread at a time.
 class RecordDecoder {
  public:
+  struct Findings {
+    bool saw_launch = false;
+    bool saw_graph = false;
+    // Work keeps coming, and no launch ever has.
+    bool lacks_launches = false;
+    // Of any work that has been read.
+    uint64_t last_launch_ticks = 0;
+    uint64_t launches = 0;
+  };
+
   explicit RecordDecoder(const Cupti& cupti);
 
-  void Decode(std::span<uint8_t> buffer);
+  // The schedule is from after the buffer was filled.
+  void Decode(std::span<uint8_t> buffer, const Schedule& schedule);
   // After a flush: records the work whose launch has come since, or is no longer expected.
-  void RetryWaiting(bool last_time);
+  void RetryWaiting(bool last_time, const Schedule& schedule);
+  // Correlation ids start again when CUPTI has been finalized.
+  void ForgetLaunches() { launches_.clear(); }
 
-  // Work keeps coming, and no launch ever has.
-  bool LacksLaunches() const { return !saw_launch_ && fruitless_retries_ >= 3; }
+  const Findings& findings() const { return findings_; }
   // Those that had work since the last call.
   DeviceSet TakeActiveDevices();
 
@@ -39,13 +52,19 @@ class RecordDecoder {
     uint64_t ticks = 0;
   };
 
+  struct Work {
+    ringside_gpu_event event;
+    bool in_graph;
+  };
+
   void ReadCall(const CUpti_ActivityAPI& call);
   template <typename Record>
   ringside_gpu_event* ReadWork(const Record& record);
   void Read(const CUpti_Activity& record);
   bool IsOnOurClock(uint64_t start, uint64_t end) const;
   bool FindLaunch(ringside_gpu_event& event) const;
-  void RecordEvents();
+  void Accept(const Work& work, const Schedule& schedule);
+  void RecordAccepted();
 
   const Cupti& cupti_;
   WorkNames names_;
@@ -55,16 +74,18 @@ class RecordDecoder {
 
   // By the low bits of the correlation id. It stays after use: a graph's kernels share one.
   std::vector<Launch> launches_;
-  std::vector<ringside_gpu_event> events_;
-  std::vector<ringside_gpu_event> waiting_;
-  bool saw_launch_ = false;
-  int fruitless_retries_ = 0;
+  std::vector<Work> read_;
+  std::vector<Work> waiting_;
+  std::vector<ringside_gpu_event> accepted_;
+  Findings findings_;
+  uint64_t fruitless_retries_ = 0;
   DeviceSet active_devices_;
 
   // Of the present buffer.
   uint64_t cost_ns_ = 0;
   uint64_t untimed_ = 0;
   uint64_t mistimed_ = 0;
+  uint64_t overwritten_ = 0;
 };
 
 }  // namespace ringside::cuda

@@ -1,4 +1,4 @@
-// What the parts of the collector say to the client, besides records.
+// What the parts of the collector ask of the client and tell it, besides records.
 #pragma once
 
 #include <ringside/hooks.h>
@@ -8,6 +8,10 @@
 #include <string_view>
 
 namespace ringside::cuda {
+
+inline double NanosecondsSince(uint64_t ticks) {
+  return static_cast<double>(ringside_ticks() - ticks) * ringside_ns_per_tick();
+}
 
 inline void SetFact(std::string_view key, std::string_view value) {
   ringside_set_fact(detail::Text(key), detail::Text(value));

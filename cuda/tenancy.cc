@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "cuda/loaded_objects.h"
-#include "cuda/record_decoder.h"
+#include "cuda/report.h"
 
 namespace ringside::cuda {
 namespace {
@@ -128,43 +128,55 @@ void Tenancy::MoveIn(bool in_injection) {
   cupti_.Check(Furnish(), "take our settings");
   // The switch for single calls does nothing unless its first use is inside InitializeInjection.
   per_call_ = in_injection && cupti_.enable_driver_call != nullptr;
+  woken_ = !in_injection;
   if (const CUptiResult result = Switch(true); result != CUPTI_SUCCESS) {
     Switch(false);
+    SwitchCalls(false);
     cupti_.Check(result, "record kernels");
   }
 }
 
+void Tenancy::SwitchCalls(bool on) {
+  if (per_call_) {
+    for (const auto call : cupti_.driver_launches) cupti_.enable_driver_call(call, on ? 1 : 0);
+  } else {
+    for (const CUpti_ActivityKind kind : kCallKinds) (on ? cupti_.enable : cupti_.disable)(kind);
+  }
+}
+
+// In this order, all recorded work has its launch.
 CUptiResult Tenancy::Switch(bool on) {
   on_ = on;
-  const auto toggle = on ? cupti_.enable : cupti_.disable;
-  const auto toggle_launches = [&] {
-    if (per_call_) {
-      for (const auto call : cupti_.driver_launches) cupti_.enable_driver_call(call, on ? 1 : 0);
-    } else {
-      for (const CUpti_ActivityKind kind : kCallKinds) toggle(kind);
-    }
-  };
-  // In this order, all recorded work has its launch.
-  if (on) toggle_launches();
-  const CUptiResult result = ToggleWork(toggle);
-  if (on) return result;
+  if (on) {
+    SwitchCalls(true);
+    return ToggleWork(cupti_.enable);
+  }
+  const CUptiResult result = ToggleWork(cupti_.disable);
   // CUPTI 13.0 goes on recording the graphs of a context that was made while records were on, until
   // they have been switched on and off again.
-  ToggleWork(cupti_.enable);
-  ToggleWork(cupti_.disable);
-  toggle_launches();
+  if (saw_graph_) {
+    woken_ = true;
+    ToggleWork(cupti_.enable);
+    ToggleWork(cupti_.disable);
+  }
+  // Single calls never work again if they are off while the runtime starts.
+  if (saw_launch_ || !per_call_) SwitchCalls(false);
   return result;
 }
 
 void Tenancy::Apply() {
-  State state = State::kYielded;
-  if (holder_ == Holder::kUs) {
-    const bool on = wanted_ && pool_.lent() <= kMostLentBuffers;
-    if (on != on_) Switch(on);
-    state = on                                           ? State::kRecorded
-            : ringside_paused(RINGSIDE_ORIGIN_CUDA) != 0 ? State::kPaused
-                                                         : State::kSampledOut;
+  const bool ours = holder_ == Holder::kUs;
+  const bool has_room = pool_.lent() <= kMostLentBuffers;
+  const bool wanted = ours && wanted_ && has_room;
+  const bool on = schedule_.Follow(wanted, ours && saw_graph_ && has_room);
+  if (ours && on != on_) {
+    woken_ = woken_ || on;
+    Switch(on);
   }
+  const State state = !ours                                        ? State::kYielded
+                      : wanted                                     ? State::kRecorded
+                      : ringside_paused(RINGSIDE_ORIGIN_CUDA) != 0 ? State::kPaused
+                                                                   : State::kSampledOut;
   if (!changes_.empty() && changes_.back().state == state) return;
   if (changes_.size() == kMostChanges) changes_.pop_back();
   changes_.push_back({state, ringside_ticks()});
@@ -217,8 +229,7 @@ void Tenancy::Reclaim() {
 void Tenancy::Watch() {
   const std::scoped_lock lock(flush_mutex_, switch_mutex_);
   NoticeStranger();
-  const double held_ns =
-      static_cast<double>(ringside_ticks() - holder_since_ticks_) * ringside_ns_per_tick();
+  const double held_ns = NanosecondsSince(holder_since_ticks_);
   // A stranger that leaves the buffers to us is no profiler.
   if ((holder_ == Holder::kStranger && pool_.ever_lent() > lent_before_stranger_) ||
       (holder_ == Holder::kLeavingGuest && held_ns > kGuestPatienceNs)) {
@@ -228,11 +239,22 @@ void Tenancy::Watch() {
   Apply();
 }
 
-void Tenancy::RecordAllCalls() {
+void Tenancy::Learn(const RecordDecoder::Findings& findings) {
   const std::lock_guard lock(switch_mutex_);
-  if (!std::exchange(per_call_, false)) return;
-  if (holder_ != Holder::kUs || !on_) return;
-  for (const CUpti_ActivityKind kind : kCallKinds) cupti_.enable(kind);
+  const bool is_news = findings.saw_launch != saw_launch_ || findings.saw_graph != saw_graph_;
+  saw_launch_ = findings.saw_launch;
+  saw_graph_ = findings.saw_graph;
+  schedule_.NoteRead(findings.last_launch_ticks);
+  const bool falls_back = findings.lacks_launches && std::exchange(per_call_, false);
+  if (holder_ != Holder::kUs) return;
+  if (on_ && falls_back) SwitchCalls(true);
+  if (!on_ && is_news) Switch(false);
+  Apply();
+}
+
+Schedule Tenancy::CopySchedule() {
+  const std::lock_guard lock(switch_mutex_);
+  return schedule_;
 }
 
 std::vector<Tenancy::Change> Tenancy::TakeChanges() {

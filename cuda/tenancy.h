@@ -13,6 +13,8 @@
 
 #include "cuda/buffer_pool.h"
 #include "cuda/cupti_library.h"
+#include "cuda/record_decoder.h"
+#include "cuda/schedule.h"
 
 namespace ringside::cuda {
 
@@ -48,8 +50,13 @@ class Tenancy {
   void Flush(bool force);
   // Now and then: notices a guest that came or left without a word.
   void Watch();
-  // For when the launch calls cannot be switched one by one.
-  void RecordAllCalls();
+  // Acts on what the records that have been read show.
+  void Learn(const RecordDecoder::Findings& findings);
+
+  Schedule CopySchedule();
+  bool IsOn() const { return on_; }
+  // Whether CUPTI has been switched on since a context was made.
+  bool HasWoken() const { return woken_; }
 
   // Since the last call. The last is the present state, as of now.
   std::vector<Change> TakeChanges();
@@ -98,6 +105,7 @@ class Tenancy {
   CUptiResult Furnish();
   void SetHolder(Holder holder);
   void NoticeStranger();
+  void SwitchCalls(bool on);
   CUptiResult Switch(bool on);
   void Apply();
 
@@ -112,8 +120,12 @@ class Tenancy {
   // Written under switch_mutex_.
   std::atomic<Holder> holder_ = Holder::kUs;
   bool wanted_ = false;
-  bool on_ = false;
+  std::atomic<bool> on_ = false;
+  std::atomic<bool> woken_ = false;
   bool per_call_ = false;
+  bool saw_launch_ = false;
+  bool saw_graph_ = false;
+  Schedule schedule_;
   std::vector<Change> changes_;
   uint64_t holder_since_ticks_ = 0;
   uint64_t lent_before_stranger_ = 0;

@@ -54,12 +54,14 @@ void Tenancy::Admit() {
   if (holder_ != Holder::kUs && holder_ != Holder::kStranger) return;
   if (holder_ == Holder::kUs) {
     if (on_) Switch(false);
+    SwitchCalls(false);
     FlushLocked(true);
     // A guest that was here before may count on what it registered then.
     cupti_.register_clock(guest_clock_ != nullptr ? guest_clock_ : WallClockNs);
     if (guest_request_ != nullptr) cupti_.register_buffers(guest_request_, guest_complete_);
   }
   on_ = false;
+  woken_ = true;
   SetHolder(Holder::kLeavingGuest);
 }
 

@@ -18,6 +18,7 @@ class Budget {
   void Book(double duration_ns, double charged_ns, bool recorded);
   // Whether to record the next one.
   bool Pick();
+  double share() const { return share_; }
 
  private:
   double Random();

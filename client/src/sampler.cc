@@ -175,6 +175,8 @@ void Sampler::Serve(bool step_ended) {
   const uint32_t recording = Recording();
   told_ = recording;
   interrupted_ |= ~recording;
+  const bool lift_began = Forced() && !told_forced_;
+  told_forced_ = Forced();
   ForEachListener([&](Hooks::Listener& listener) {
     const ringside_listener& hook = listener.callbacks;
     const bool on = Has(recording, hook.origin);
@@ -182,6 +184,7 @@ void Sampler::Serve(bool step_ended) {
       listener.told_recording = on;
       if (hook.on_change != nullptr) hook.on_change(hook.context, on ? 1 : 0);
     }
+    if (lift_began && hook.on_lift != nullptr) hook.on_lift(hook.context);
   });
 }
 
@@ -246,6 +249,11 @@ RINGSIDE_API int ringside_recording(ringside_origin origin) {
 
 RINGSIDE_API int ringside_paused(ringside_origin origin) {
   return !Enabled() || Paused(static_cast<layout::Origin>(origin)) ? 1 : 0;
+}
+
+RINGSIDE_API double ringside_budget() {
+  const Sampler* sampler = CurrentSampler();
+  return sampler != nullptr ? sampler->Share() : 0;
 }
 
 RINGSIDE_API void ringside_charge(uint64_t cost_ns) {

@@ -44,6 +44,8 @@ class Sampler {
   // Tells the listeners of a pause or a capture.
   void Update() { Request(kUpdate); }
 
+  double Share() const { return Forced() ? 1 : budget_.share(); }
+
  private:
   static constexpr uint32_t kUpdate = 1;
   static constexpr uint32_t kStepEnded = 2;
@@ -72,6 +74,7 @@ class Sampler {
 
   // For the serving thread alone (P1).
   Budget budget_;
+  bool told_forced_ = false;
   uint64_t stretch_start_ticks_;
   uint64_t window_ticks_;
   // Windows take over at this time unless a step comes first.

@@ -3,6 +3,7 @@
 
 #include <cupti.h>
 #include <dlfcn.h>
+#include <ringside/hooks.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -101,6 +102,8 @@ class Script {
     if (command == "step") return ringside::Step();
     if (command == "pause") return ringside::Pause();
     if (command == "resume") return ringside::Resume();
+    if (command == "capture") return ringside_capture_begin();
+    if (command == "charge") return ringside_charge(line.Number("ns"));
     if (command == "mark") return (void)(mark_ns_ = fake::NowNs());
     if (command == "work")
       return std::this_thread::sleep_for(std::chrono::nanoseconds(line.Number("ns")));

@@ -65,16 +65,24 @@ class Activity {
     const uint64_t start = clock();
     ++correlation_id_;
     const bool in_graph = call == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch;
+    // Single calls work only if they are on when the runtime starts.
+    if (!std::exchange(runtime_started_, true) && calls.empty()) per_call_works = false;
     for (const Work& one : work) {
-      if (!kinds.contains(KindOf(one)) && !(in_graph && graphs_stay_on)) continue;
+      if (!kinds.contains(KindOf(one)) && !(in_graph && graphs_stay_on)) {
+        // An unrecorded graph writes its end into the unread record of its last recorded launch.
+        if (in_graph && last_graph_end_ != nullptr)
+          *last_graph_end_ = one.start_ns + one.duration_ns;
+        continue;
+      }
       if (to_drop > 0) {
         --to_drop;
         ++dropped;
         continue;
       }
-      WriteWork(
-          one, correlation_id_, in_graph,
-          Reserve(in_graph ? kGraphWriter : tid, KindOf(one), one.start_ns + one.duration_ns));
+      uint8_t* place =
+          Reserve(in_graph ? kGraphWriter : tid, KindOf(one), one.start_ns + one.duration_ns);
+      WriteWork(one, correlation_id_, in_graph, place);
+      if (in_graph) last_graph_end_ = DeviceTimesOf(*reinterpret_cast<CUpti_Activity*>(place)).end;
     }
     // Launches come through the runtime, and the driver's whole kind leaves those out.
     const bool in_runtime = !work.empty() && !(per_call_works && calls.contains(call));
@@ -160,6 +168,7 @@ class Activity {
       while (cuptiActivityGetNextRecord(buffer.data, buffer.filled, &record) == CUPTI_SUCCESS) {
         const auto [start, end] = DeviceTimesOf(*record);
         if (start == nullptr) continue;
+        if (end == last_graph_end_) last_graph_end_ = nullptr;
         const bool finished = static_cast<int64_t>(*end) <= now_ns;
         for (uint64_t* time : {start, end}) {
           const auto ago_ns = static_cast<double>(last.device_ns - static_cast<int64_t>(*time));
@@ -176,6 +185,8 @@ class Activity {
   std::recursive_mutex mutex_;
   Reading first_reading_ = Read();
   uint32_t correlation_id_ = 0;
+  bool runtime_started_ = false;
+  uint64_t* last_graph_end_ = nullptr;
   std::map<pid_t, Buffer> open_;
   std::vector<Buffer> full_;
 };

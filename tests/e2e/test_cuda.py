@@ -266,6 +266,48 @@ def test_switching_loses_nothing_that_was_launched_while_on(host):
     assert host.query("kernels")["recording"]["paused_ns"] > 0
 
 
+def test_unrecorded_replays_never_stretch_a_graph_s_recorded_kernels(host, daemon):
+    replay = [kernel("node", MS, nodes=2), "sync"]
+    program = LiveScript(host)
+    # The first switch off leaves graphs on, and hides the fault.
+    program.do("init", "pause", "resume", replay, "pause", replay, "resume")
+    wait_for(lambda: counts(host), "the collector to see a graph")
+    seen = counts(host)["node"]
+    program.do([replay, "pause", replay, "resume"] * 20)
+    program.finish()
+    answer = host.query("kernels")
+    (node,) = answer["kernels"]
+    assert node["time"]["max_ns"] == about(MS)
+    assert node["time"]["count"] + answer["coverage"]["dropped"] == 42
+    assert node["time"]["count"] >= seen + 38
+
+
+def test_a_program_that_starts_paused_has_its_launches_later(host):
+    run_script(
+        host, "pause", "init", kernel("unseen"), "resume", span("on", kernel("seen")), "sync"
+    )
+    assert counts(host) == {"seen": 1}
+    assert gpu_times(host) == {"on": about(1000)}
+
+
+def test_a_launch_bound_job_is_not_sampled_until_a_capture_asks(host, daemon):
+    program = LiveScript(host, RINGSIDE_BUDGET="0.25%")
+    program.do("init")
+
+    # Nearly all of the head start at once, and then launches at up to 30,000 a second.
+    program.do(line("charge", ns=470 * MS), "step")
+    burst = [kernel("early", 10, times=300), line("work", ns=10 * MS), "step"]
+    wait_for(lambda: program.do([burst] * 30) or "sampled" in reasons(host.query("spans")), "a gap")
+    late = [kernel("late"), "step"]
+    wait_for(
+        lambda: program.do([late] * 50) or "launch-bound" in reasons(host.query("kernels")),
+        "a hold",
+    )
+    program.do("capture", kernel("captured"), "sync")
+    program.finish()
+    assert counts(host).keys() == {"early", "captured"}
+
+
 def test_memory_stays_flat_and_a_long_span_keeps_all_its_work(host, daemon):
     """RINGSIDE_TEST_GRAPH_KERNELS=30000000 is the long form."""
     launches = int(os.environ.get("RINGSIDE_TEST_GRAPH_KERNELS", "900000")) // 3000

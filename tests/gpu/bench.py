@@ -52,7 +52,8 @@ def launches(host):
     launched = PROCESSES * runs["nothing"][0]["launched_while_on"]
     probed = sum(run["probe_kernels"] for run in runs["bare probe"])
     recorded = host.rows("kernels")["Empty()"]["time"]["count"]
-    assert launched == probed == recorded, (launched, probed, recorded)
+    # The probe's first switch off leaves graphs on.
+    assert recorded == launched <= probed, (launched, probed, recorded)
 
 
 def training(host):
@@ -68,11 +69,12 @@ def training(host):
             f"{sum(recorded)} of {steps} steps were recorded",
         )
         assert sum(recorded) > 0
+    print(*host.query("kernels")["coverage"]["reasons"], sep="\n")
     assert host.rows("kernels")
 
 
 def remainder(host):
-    """CUPTI goes on costing while it is off, which the paused rounds of `training` also pay."""
+    """Once switched on again, CUPTI goes on costing while it is off. Paused rounds pay that too."""
     command = ["run", "--budget", "0%", "--quiet", "--", sys.executable, HERE / "training.py"]
     changes = []
     for _ in range(PROCESSES):

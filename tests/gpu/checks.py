@@ -183,7 +183,7 @@ def test_pytorch_beside_torch_profiler(host, teardown):
 
 
 def test_operators_and_kernels_are_sampled_in_the_same_steps(host):
-    done = run(host, sys.executable, HERE / "training.py", "sampled", budget="2%")
+    done = run(host, sys.executable, HERE / "training.py", "sampled", budget="3%")
     job = json.loads(done.stdout)
     answer = host.query("kernels", "--match", "erfinv")
     print(job, done.stderr, answer["recording"], sep="\n")

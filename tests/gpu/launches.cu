@@ -5,13 +5,13 @@
 
 #include <chrono>
 #include <ringside/ringside.hpp>
-#include <string>
+#include <thread>
 
 #include "tests/gpu/common.cuh"
 
 namespace {
 
-constexpr int kRounds = 41;
+constexpr int kRounds = 25;
 constexpr int kLaunches = 10'000;
 constexpr int kNodes = 1000;
 constexpr int kReplays = 30;
@@ -51,6 +51,10 @@ int main() {
     const double switch_ns = NanosecondsOf([&] {
       probe_switch ? probe_switch(on) : on ? ringside::Resume() : ringside::Pause();
     });
+    // With graphs, the collector stays on until it has read work from after the switch.
+    launch();
+    CHECK(cudaStreamSynchronize(stream));
+    std::this_thread::sleep_for(std::chrono::milliseconds(on ? 10 : 220));
     const double launch_ns = time_each(kLaunches, launch);
     const double graph_ns = time_each(kReplays, [&] { CHECK(cudaGraphLaunch(graph, stream)); });
     if (round < 2) continue;
@@ -59,6 +63,6 @@ int main() {
   }
   const auto probe_kernels = FromProbe<uint64_t()>("ProbeKernels");
   std::printf("], \"launched_while_on\": %d, \"probe_kernels\": %lu}\n",
-              (kRounds + 1) / 2 * (kLaunches + kReplays * kNodes),
+              (kRounds + 1) / 2 * (1 + kLaunches + kReplays * kNodes),
               probe_kernels ? probe_kernels() : 0);
 }

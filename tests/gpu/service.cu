@@ -35,6 +35,11 @@ void SwitchAroundGraphs() {
       CHECK(cudaGraphLaunch(graph, stream));
       Spin<3><<<1, 1, 0, stream>>>(100'000);
     }
+    // From here on, the collector knows that there are graphs.
+    if (round == 0) {
+      CHECK(cudaDeviceSynchronize());
+      ringside::cuda::Flush();
+    }
     ringside::Pause();
   }
   ringside::Resume();

@@ -119,21 +119,20 @@ def rounds(step, steps_per_round, seconds):
 
 
 def overhead():
+    """In this order: once the GPU-bound job has been sampled, every launch costs more."""
     torch.backends.cuda.matmul.allow_tf32 = True
     launch_bound, gpu_bound = transformer(128, 6, 4, 32), transformer(1024, 3, 64, 512)
     for _ in range(5):
-        launch_bound()
         gpu_bound()
     # Most of the head start at once, or it would last for minutes.
-    client.ringside_charge(ctypes.c_uint64(450_000_000))
+    client.ringside_charge(ctypes.c_uint64(200_000_000))
     spend_head_start(launch_bound)
-    results = {
-        "launch-bound, default": rounds(launch_bound, 4, 20),
-        "GPU-bound, default": rounds(gpu_bound, 2, 15),
-    }
+    results = {"launch-bound, default": rounds(launch_bound, 4, 15)}
+    rounds(gpu_bound, 2, 5)
+    results["GPU-bound, default"] = rounds(gpu_bound, 2, 15)
     with ringside.capture():
         results["launch-bound, --all"] = rounds(launch_bound, 4, 4)
-        results["GPU-bound, --all"] = rounds(gpu_bound, 2, 6)
+        results["GPU-bound, --all"] = rounds(gpu_bound, 2, 5)
     return results
 
 
@@ -150,11 +149,11 @@ def remainder():
             timeit.timeit(on_gpu, number=4) / timeit.timeit(on_cpu, number=4) for _ in range(count)
         ]
 
-    ratios(20)
-    before = ratios(80)
+    ratios(10)
+    before = ratios(50)
     with ringside.capture():
         on_gpu()
-    return {"before": before, "after": ratios(80)}
+    return {"before": before, "after": ratios(50)}
 
 
 JOBS = {job.__name__: job for job in (beside_the_profiler, sampled, overhead, remainder)}

@@ -147,6 +147,8 @@ RINGSIDE_API void ringside_mark_step_unusual(void);
 RINGSIDE_API int ringside_recording(ringside_origin origin);
 /* Whether the program or the daemon has paused the origin. */
 RINGSIDE_API int ringside_paused(ringside_origin origin);
+/* The share of time that hooks may cost: 1 for `all`, in a capture and while it is lifted. */
+RINGSIDE_API double ringside_budget(void);
 /* One atomic addition: charge in batches where records are many. */
 RINGSIDE_API void ringside_charge(uint64_t cost_ns);
 /* Ends a time window that is due, notices the daemon's pause or lift, tells the listeners and looks
@@ -165,6 +167,8 @@ typedef struct ringside_listener {
    * `whole` says that the origin was recording all through it. May be null. */
   void (*on_step)(void* context, uint64_t start_ticks, uint64_t end_ticks, int whole, int unusual);
   void* context;
+  /* Called like on_change when a capture or a lift begins, flip or not. May be null. */
+  void (*on_lift)(void* context);
 } ringside_listener;
 
 /* Copies the listener, which stays for the life of the process and of its forked children. Returns

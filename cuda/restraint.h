@@ -1,0 +1,32 @@
+// Keeps a launch-bound program within its budget.
+//
+// CUPTI's first switch off is free. Once it has been switched on again, every launch costs more for
+// the life of the process, recorded or not. Where that alone would be several budgets, sampling
+// stays off after the head start.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace ringside::cuda {
+
+class Restraint {
+ public:
+  // After each round in which records were on.
+  void NoteLaunches(uint64_t launches, double elapsed_ns);
+  // A device that is busy hides what launches cost.
+  void NoteDevicesBusy(bool busy);
+  void NoteSampledOut() { head_start_spent_ = true; }
+
+  // From any thread, for a CUPTI that has not been switched on again yet.
+  bool HoldsBack(double budget) const;
+
+ private:
+  double launches_ = 0;
+  double elapsed_ns_ = 0;
+  std::atomic<double> cost_share_ = 0;
+  std::atomic<int> busy_checks_ = 0;
+  std::atomic<bool> head_start_spent_ = false;
+};
+
+}  // namespace ringside::cuda
