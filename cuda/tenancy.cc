@@ -22,10 +22,10 @@ constexpr size_t kMostLentBuffers = 1024;
 constexpr size_t kMostChanges = 4096;
 constexpr double kGuestPatienceNs = 2e9;
 
-// CUPTI_ACTIVITY_KIND_KERNEL would serialise the device.
+// CUPTI_ACTIVITY_KIND_KERNEL would serialise the device. With CUPTI_ACTIVITY_KIND_MEMCPY2 on,
+// CUPTI 12.9 and 13.0 stretch a copy within a device to the end of later work.
 constexpr std::array kWorkKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                   CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                   CUPTI_ACTIVITY_KIND_MEMSET};
+                                   CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
 
 // As a whole kind, the driver's leaves out the calls that the runtime makes.
 constexpr std::array kCallKinds = {CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME};

@@ -107,7 +107,7 @@ class Script {
     if (command == "mark") return (void)(mark_ns_ = fake::NowNs());
     if (command == "work")
       return std::this_thread::sleep_for(std::chrono::nanoseconds(line.Number("ns")));
-    if (command == "say") return (void)(std::cout << "{}" << std::endl);
+    if (command == "say") return (void)(std::cout << "{}\n" << std::flush);
     if (command == "fork") return Fork();
     if (command == "exit") std::exit(0);
     if (command.starts_with("dag_")) return RunDag(line);

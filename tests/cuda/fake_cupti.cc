@@ -68,7 +68,9 @@ class Activity {
     // Single calls work only if they are on when the runtime starts.
     if (!std::exchange(runtime_started_, true) && calls.empty()) per_call_works = false;
     for (const Work& one : work) {
-      if (!kinds.contains(KindOf(one)) && !(in_graph && graphs_stay_on)) {
+      const auto switched =
+          one.kind == Work::Kind::kCopy ? CUPTI_ACTIVITY_KIND_MEMCPY : KindOf(one);
+      if (!kinds.contains(switched) && !(in_graph && graphs_stay_on)) {
         // An unrecorded graph writes its end into the unread record of its last recorded launch.
         if (in_graph && last_graph_end_ != nullptr)
           *last_graph_end_ = one.start_ns + one.duration_ns;
@@ -310,6 +312,7 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_KERNEL) fake::Crash("the device was serialised");
+  if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2) fake::Crash("copies within a device get wrong times");
   if (std::getenv("FAKE_CUPTI_FORBIDDEN") != nullptr) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
   return Do([&] {
     activity.kinds.insert(kind);

@@ -36,7 +36,7 @@ extern "C" void ProbeSwitch(bool on) {
     cuptiActivityEnableDriverApi(call, on);
   }
   for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                          CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+                          CUPTI_ACTIVITY_KIND_MEMSET}) {
     (on ? cuptiActivityEnable : cuptiActivityDisable)(kind);
   }
 }
