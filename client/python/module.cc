@@ -128,7 +128,7 @@ PyType_Spec capture_spec = {"ringside._native.Capture", sizeof(PyObject), 0, Py_
 
 constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
-std::array<PyMethodDef, 14> functions = {{
+std::array<PyMethodDef, 15> functions = {{
     {"span", NewSpan, METH_O,
      "span($module, name, /)\n--\n\n"
      "Times a `with` block, or each call of the function that it decorates."},
@@ -146,6 +146,7 @@ std::array<PyMethodDef, 14> functions = {{
      "resume($module, /)\n--\n\nUndoes pause()."},
     {"capture", NewCapture, METH_NOARGS,
      "capture($module, /)\n--\n\nNothing is sampled out inside this `with` block."},
+    {"announce_exit", CallClient<ringside_announce_exit>, METH_NOARGS, nullptr},
     {"log_first_use", LogFirstUse, METH_O, nullptr},
     {"record_graph", AsMethod(RecordGraph), kWithKeywords, nullptr},
     {"set_fact", AsMethod(SetFact), kWithKeywords, nullptr},

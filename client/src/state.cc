@@ -179,4 +179,11 @@ void CountShortage(layout::Shortage shortage) {
 
 extern "C" RINGSIDE_API int ringside_enabled() { return Enabled() ? 1 : 0; }
 
+extern "C" RINGSIDE_API void ringside_announce_exit() {
+  Region* region = CurrentRegion();
+  if (region == nullptr) return;
+  region->Header().exiting = 1;
+  WithConnection([&](Connection& connection) { connection.Look(*region, 0); });
+}
+
 }  // namespace ringside::client

@@ -172,6 +172,26 @@ def test_threads_and_tasks_may_share_a_span_and_keep_their_own_nesting(host):
     assert spans["request"]["self_ns"] >= 145 * MS
 
 
+def test_a_forked_worker_that_ends_well_has_not_died(host):
+    source = """
+        import multiprocessing, os, ringside
+
+        def work(is_killed):
+            ringside.step()
+            if is_killed:
+                os.kill(os.getpid(), 9)
+
+        for is_killed in (False, True):
+            worker = multiprocessing.get_context("fork").Process(target=work, args=[is_killed])
+            worker.start()
+            worker.join()
+            print(worker.pid)
+        """
+    pids = map(int, record(host, source).stdout.split())
+    states = {process["pid"]: process["state"] for process in host.query("processes")["processes"]}
+    assert [states[pid] for pid in pids] == ["exited", "died"]
+
+
 # With sys.monitoring and without it, where the system's Python is older than 3.12.
 @pytest.mark.parametrize("python", [sys.executable, "/usr/bin/python3"])
 def test_watches_any_callable(host, python):

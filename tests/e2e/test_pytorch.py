@@ -139,6 +139,7 @@ def test_records_in_forked_and_spawned_workers_without_the_launcher(host, daemon
     assert (ours["aten::cos"], ours["aten::sin"]) == (13, 12)
     processes = host.query("processes")["processes"]
     assert [process["facts"]["torch.status"] for process in processes] == ["on"] * 4
+    assert "died" not in [process["state"] for process in processes]
     assert [run["job"] for run in host.query("runs")["runs"]] == ["workers.py"]
 
 

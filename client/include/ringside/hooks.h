@@ -115,6 +115,9 @@ RINGSIDE_API void ringside_set_fact(ringside_text key, ringside_text value);
 /* Gives the names of this process's job and run, which last for the call. It starts nothing. */
 RINGSIDE_API void ringside_visit_identity(void (*visit)(ringside_text job, ringside_text run));
 
+/* The process is about to leave through _exit on purpose, which would else look like a death. */
+RINGSIDE_API void ringside_announce_exit(void);
+
 typedef enum ringside_loss {
   RINGSIDE_SAMPLED_OUT,
   RINGSIDE_DROPPED,

@@ -9,4 +9,5 @@ from ringside._native import capture, follow_tasks, log_usage, pause, resume, sp
 __all__ = ["capture", "log_usage", "pause", "resume", "span", "step", "value"]
 
 after_import("asyncio", follow_tasks)
+after_import("multiprocessing.util", lambda _: __import__("ringside._workers"))
 after_import("torch._dynamo", lambda _: __import__("ringside._traceable"))
