@@ -11,6 +11,7 @@ namespace ringside::python {
 namespace {
 
 PyObject* capture_type = nullptr;
+bool program_has_set_rank = false;
 void (*optimizer_listener)(uint64_t identity) = nullptr;
 
 bool HasArguments(const char* function, Py_ssize_t given, Py_ssize_t wanted) {
@@ -95,6 +96,15 @@ PyObject* Value(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t giv
   Py_RETURN_NONE;
 }
 
+template <bool kByProgram>
+PyObject* SetRank(PyObject* /*module*/, PyObject* number) {
+  int rank = 0;
+  if (PyArg_Parse(number, "i", &rank) == 0) return nullptr;
+  if (kByProgram || !program_has_set_rank) ringside_set_rank(rank);
+  program_has_set_rank |= kByProgram;
+  Py_RETURN_NONE;
+}
+
 PyObject* SetOptimizerListener(PyObject* /*module*/, PyObject* address) {
   optimizer_listener = reinterpret_cast<void (*)(uint64_t)>(PyLong_AsVoidPtr(address));
   if (PyErr_Occurred() != nullptr) return nullptr;
@@ -128,7 +138,7 @@ PyType_Spec capture_spec = {"ringside._native.Capture", sizeof(PyObject), 0, Py_
 
 constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
-std::array<PyMethodDef, 15> functions = {{
+std::array<PyMethodDef, 17> functions = {{
     {"span", NewSpan, METH_O,
      "span($module, name, /)\n--\n\n"
      "Times a `with` block, or each call of the function that it decorates."},
@@ -146,6 +156,9 @@ std::array<PyMethodDef, 15> functions = {{
      "resume($module, /)\n--\n\nUndoes pause()."},
     {"capture", NewCapture, METH_NOARGS,
      "capture($module, /)\n--\n\nNothing is sampled out inside this `with` block."},
+    {"set_rank", SetRank<true>, METH_O,
+     "set_rank($module, rank, /)\n--\n\nSets this process's rank, whatever was detected."},
+    {"set_detected_rank", SetRank<false>, METH_O, nullptr},
     {"announce_exit", CallClient<ringside_announce_exit>, METH_NOARGS, nullptr},
     {"log_first_use", LogFirstUse, METH_O, nullptr},
     {"record_graph", AsMethod(RecordGraph), kWithKeywords, nullptr},

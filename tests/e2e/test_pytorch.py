@@ -166,6 +166,14 @@ def test_two_gloo_ranks_show_their_phases_with_no_operator_sampled(host):
     assert "sampled" in answer["blind_jobs"][0]["reason"]
 
 
+def test_ranks_that_the_program_starts_come_from_the_process_group(host):
+    record(host, SCRIPTS / "own_ranks.py", env={"GLOO_SOCKET_IFNAME": "lo"})
+    ranked = [process for process in host.query("processes")["processes"] if "rank" in process]
+    assert sorted(process["rank"] for process in ranked) == [0, 1, 7]
+    assert {(p["facts"]["world_size"], p["state"]) for p in ranked} == {("3", "exited")}
+    assert host.rows("spans", "--rank", 1)["gloo:all_reduce"]["time"]["count"] == 1
+
+
 @pytest.fixture(scope="module")
 def graphs(new_module_host):
     host = new_module_host()

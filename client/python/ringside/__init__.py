@@ -4,9 +4,19 @@ There is nothing to set up or to flush, and no call blocks, whether or not a dae
 """
 
 from ringside._imports import after_import
-from ringside._native import capture, follow_tasks, log_usage, pause, resume, span, step, value
+from ringside._native import (
+    capture,
+    follow_tasks,
+    log_usage,
+    pause,
+    resume,
+    set_rank,
+    span,
+    step,
+    value,
+)
 
-__all__ = ["capture", "log_usage", "pause", "resume", "span", "step", "value"]
+__all__ = ["capture", "log_usage", "pause", "resume", "set_rank", "span", "step", "value"]
 
 after_import("asyncio", follow_tasks)
 after_import("multiprocessing.util", lambda _: __import__("ringside._workers"))

@@ -4,11 +4,12 @@ import os
 import re
 import sys
 from types import ModuleType
+from typing import Any
 
 from ringside import _library
 from ringside._imports import after_import
 from ringside._library import HookError, check
-from ringside._native import note_optimizer, set_fact, set_optimizer_listener
+from ringside._native import note_optimizer, set_detected_rank, set_fact, set_optimizer_listener
 
 # The versions whose callbacks are known to have the layout that the library assumes.
 _OLDEST_KNOWN = (2, 5)
@@ -29,6 +30,8 @@ def attach_usage(extension_path: str) -> None:
 def attach_operators(torch: ModuleType) -> None:
     version = str(getattr(torch, "__version__", "unknown"))
     set_fact("torch.version", version)
+    if "RANK" not in os.environ:
+        after_import("torch.distributed.distributed_c10d", _follow_process_group)
     try:
         check(_load_error)
         release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
@@ -54,6 +57,19 @@ def attach_operators(torch: ModuleType) -> None:
     # Both imports take seconds. Making an optimizer brings the second.
     _library.end_set_up()
     after_import("torch._dynamo", lambda _: _library.end_set_up())
+
+
+def _follow_process_group(c10d: ModuleType) -> None:
+    """A program that starts its own ranks tells them only to `init_process_group`."""
+    update = c10d._update_default_pg
+
+    def update_and_report(group: Any) -> None:
+        update(group)
+        if hasattr(group, "rank"):
+            set_detected_rank(group.rank())
+            set_fact("world_size", str(group.size()))
+
+    vars(c10d)["_update_default_pg"] = update_and_report
 
 
 def _load_probe(torch: ModuleType) -> None:

@@ -29,6 +29,7 @@ for _call in (
     _native.log_first_use,
     _native.log_usage,
     _native.note_optimizer,
+    _native.set_rank,
     _native.value,
     _native.step,
     _native.pause,
