@@ -75,7 +75,8 @@ def counts(host, command="kernels"):
 
 
 def gpu_times(host):
-    return {name: row.get("gpu_ns") for name, row in host.rows("spans").items()}
+    """None for a span that has no GPU time."""
+    return {name: row.get("gpu_ns") or None for name, row in host.rows("spans").items()}
 
 
 def launchers(row):

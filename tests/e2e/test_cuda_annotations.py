@@ -16,7 +16,6 @@ from cuda_harness import (
 pytestmark = needs_toolkit
 
 
-@pytest.mark.sanitized
 def test_nvtx_ranges_become_spans_with_no_gpu(host):
     done = host.cli("run", "--", host.program("nvtx_ranges"))
     assert done.stdout == "0 1 0 0 -1\n"

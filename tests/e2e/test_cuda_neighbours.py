@@ -33,7 +33,6 @@ def profiled(start="start"):
     return [profiler(start), "pause", "resume", step("theirs"), line("work", ns=250 * MS)]
 
 
-@pytest.mark.sanitized
 @pytest.mark.parametrize(
     ("before_cuda", "start"),
     [([], "start"), ([profiler("subscribe")], "start"), ([], "start_by_dlsym")],
@@ -110,7 +109,6 @@ def test_we_resume_after_a_profiler_has_finalized_cupti(host, daemon):
     assert "another profiler" in reasons(host.query("kernels"))
 
 
-@pytest.mark.sanitized
 def test_a_child_forked_before_cuda_starts_can_launch(host):
     child = ["fork", "init", kernel("child"), "sync", "exit"]
     run_script(host, span("setup"), child, "init", kernel("parent"), "sync")
