@@ -43,7 +43,7 @@ std::optional<fs::path> FindDaemon() {
 
 std::optional<fs::path> FindUsualDaemon() {
   if (IsListening(SystemRuntimeDir() / kApiSocket)) return SystemRuntimeDir();
-  const fs::path own = UserRuntimeDir();
+  fs::path own = UserRuntimeDir();
   if (IsPrivateFolder(own) && IsListening(own / kApiSocket)) return own;
   return std::nullopt;
 }

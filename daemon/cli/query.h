@@ -70,7 +70,7 @@ std::string CoverageLine(const v1::Coverage& coverage);
 // that `command` already has.
 template <typename Request, typename Response>
 Command QueryCommand(Command command, std::function<Tables(const Response&)> tables,
-                     std::function<void(Request&, const QueryFlags&)> prepare = {}) {
+                     const std::function<void(Request&, const QueryFlags&)>& prepare = {}) {
   const auto flags = std::make_shared<QueryFlags>();
   flags->AddTo(command.flags);
   command.run = [flags, tables, prepare] {
@@ -86,7 +86,7 @@ Command QueryCommand(Command command, std::function<Tables(const Response&)> tab
 
 template <typename Request, typename Response>
 Command QueryCommand(Command command, Tables (*tables)(const Response&),
-                     std::function<void(Request&, const QueryFlags&)> prepare = {}) {
+                     const std::function<void(Request&, const QueryFlags&)>& prepare = {}) {
   return QueryCommand<Request>(std::move(command), std::function(tables), std::move(prepare));
 }
 
