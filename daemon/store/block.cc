@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 namespace ringside::store {
 namespace {
@@ -45,6 +46,8 @@ inline std::string_view Take(std::string_view& in, size_t size) {
 }
 
 inline uint64_t TakeVarint(std::string_view& in) {
+  if (!in.empty() && static_cast<uint8_t>(in[0]) < 0x80)
+    return static_cast<uint8_t>(Take(in, 1)[0]);
   uint64_t value = 0;
   for (int shift = 0; shift < 64; shift += 7) {
     const auto byte = static_cast<uint8_t>(Take(in, 1)[0]);
@@ -93,7 +96,8 @@ void PutTail(const model::Aggregate& aggregate, uint64_t flags, std::string& out
   }
 }
 
-void TakeTail(std::string_view in, uint64_t flags, model::Aggregate& aggregate) {
+void TakeTail(std::string_view in, uint64_t flags, model::Aggregate& aggregate,
+              DenseBuckets* dense) {
   aggregate.sum.error = (flags & kHasSumError) != 0 ? TakeFixed<double>(in) : 0;
   aggregate.first_seen_ns = (flags & kHasTimes) != 0 ? TakeFixed<int64_t>(in) : 0;
   aggregate.last_seen_ns = (flags & kHasTimes) != 0 ? TakeFixed<int64_t>(in) : 0;
@@ -104,10 +108,17 @@ void TakeTail(std::string_view in, uint64_t flags, model::Aggregate& aggregate) 
   for (double* moment : {&recorded.min, &recorded.max, &recorded.mean, &recorded.m2}) {
     *moment = recorded.count == 0 ? 0 : TakeFixed<double>(in);
   }
+  const std::span<uint64_t> counts = dense != nullptr ? dense->counts : std::span<uint64_t>();
+  const int64_t first_index = dense != nullptr ? dense->first_index : 0;
   for (int64_t index = -model::Histogram::kMaxIndex; !in.empty();) {
     index += static_cast<uint32_t>(TakeVarint(in));
     if (index > model::Histogram::kMaxIndex) ThrowBadBlock();
-    recorded.histogram.Add(static_cast<int32_t>(index), TakeVarint(in));
+    const uint64_t count = TakeVarint(in);
+    if (const auto place = static_cast<size_t>(index - first_index); place < counts.size()) {
+      counts[place] += count;
+    } else {
+      recorded.histogram.Add(static_cast<int32_t>(index), count);
+    }
   }
 }
 
@@ -227,13 +238,13 @@ bool BlockReader::permanent() const { return (flags_ & kPermanent) != 0; }
 
 bool BlockReader::host_only() const { return (flags_ & kHostOnly) != 0; }
 
-const model::Aggregate& BlockReader::Whole() {
+const model::Aggregate& BlockReader::Whole(DenseBuckets* dense) {
   if (tails_.empty() && tail_start_ + tail_size_ > 0) {
     LoadPart(connection_.Select("SELECT tails FROM blocks WHERE id = ?", id_), tails_);
   }
   std::string_view in = tails_;
   Take(in, tail_start_);
-  TakeTail(Take(in, tail_size_), flags_, aggregate_);
+  TakeTail(Take(in, tail_size_), flags_, aggregate_, dense);
   return aggregate_;
 }
 

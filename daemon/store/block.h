@@ -55,6 +55,12 @@ class BlockBuilder {
   std::string last_name_;
 };
 
+// The counts of a range of histogram buckets.
+struct DenseBuckets {
+  int32_t first_index = 0;
+  std::vector<uint64_t> counts;
+};
+
 // Throws on damage.
 class BlockReader {
  public:
@@ -77,7 +83,8 @@ class BlockReader {
 
   // Has only count, sum.rounded, recorded.count and missing.
   const model::Aggregate& head() const { return aggregate_; }
-  const model::Aggregate& Whole();
+  // Buckets in the range of `dense` are added there, and left out of the result.
+  const model::Aggregate& Whole(DenseBuckets* dense = nullptr);
 
  private:
   Connection& connection_;

@@ -10,6 +10,7 @@
 #include "daemon/store/periods.h"
 #include "daemon/store/plan.h"
 #include "daemon/store/scan.h"
+#include "daemon/store/series_sum.h"
 #include "daemon/store/snapshot.h"
 
 namespace ringside::store {
@@ -26,13 +27,8 @@ class Cell {
   void Add(uint32_t name, uint32_t variant, BlockReader& series) {
     const uint64_t key = uint64_t{name} << 32 | variant;
     const auto [place, is_new] = places_.try_emplace(key, sums_.size());
-    if (is_new) {
-      sums_.push_back({name, variant, series.Whole()});
-    } else {
-      sums_[place->second].aggregate.Merge(series.Whole());
-    }
-    sums_[place->second].permanent |= series.permanent();
-    sums_[place->second].host_only |= series.host_only();
+    if (is_new) sums_.push_back({name, variant});
+    sums_[place->second].sum.Add(series);
   }
 
   size_t size() const { return sums_.size(); }
@@ -40,38 +36,34 @@ class Cell {
   // `like` has all but the series; `variants` have the measure and attributes of each number.
   void MoveTo(const GroupedRow& like, const TextIndex& names,
               const std::vector<model::Row>& variants, std::vector<GroupedRow>& rows) {
-    std::vector<SeriesSum*> order;
+    std::vector<NumberedSum*> order;
     order.reserve(sums_.size());
-    for (SeriesSum& sum : sums_) order.push_back(&sum);
-    std::ranges::stable_sort(order, [&](const SeriesSum* a, const SeriesSum* b) {
+    for (NumberedSum& sum : sums_) order.push_back(&sum);
+    std::ranges::stable_sort(order, [&](const NumberedSum* a, const NumberedSum* b) {
       if (a->name != b->name) return names[a->name] < names[b->name];
       return std::tie(variants[a->variant].attributes, variants[a->variant].measure) <
              std::tie(variants[b->variant].attributes, variants[b->variant].measure);
     });
-    for (SeriesSum* sum : order) {
+    for (NumberedSum* sum : order) {
       model::Row& row = rows.emplace_back(like).row;
       row.name = names[sum->name];
       row.measure = variants[sum->variant].measure;
       row.attributes = variants[sum->variant].attributes;
-      row.aggregate = std::move(sum->aggregate);
-      row.permanent = sum->permanent;
-      row.host_only = sum->host_only;
+      sum->sum.MoveTo(row);
     }
   }
 
   int64_t end_ns = 0;
 
  private:
-  struct SeriesSum {
+  struct NumberedSum {
     uint32_t name;
     uint32_t variant;
-    model::Aggregate aggregate;
-    bool permanent = false;
-    bool host_only = false;
+    SeriesSum sum;
   };
 
   absl::flat_hash_map<uint64_t, size_t> places_;
-  std::deque<SeriesSum> sums_;
+  std::deque<NumberedSum> sums_;
 };
 
 using Cells = std::map<std::pair<model::Scope, int64_t>, Cell>;

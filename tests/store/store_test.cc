@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <cmath>
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -147,6 +148,24 @@ TEST(Store, KeepsNamesApartThatDifferOnlyInOddBytesOrLength) {
   const RowSet set = test.Rows({.names = names});
   EXPECT_EQ(set.rows.size(), 60);
   EXPECT_EQ(CountOf(set), 240);
+}
+
+TEST(Store, MergesTheHistogramsOfManyHostsExactly) {
+  TestStore test;
+  Transaction transaction;
+  model::Aggregate expected;
+  for (int host = 0; host < 100; ++host) {
+    model::Row row = TimeRow("a", 1000 + host, 2);
+    // Some lie far from those before them.
+    if (host % 7 == 0) row.aggregate.Add(std::pow(-2.0, host));
+    expected.Merge(row.aggregate);
+    test.scope.host = std::to_string(host);
+    transaction.updates.push_back({test.scope, test.now_ns, {row}});
+  }
+  Must(test.store->Write(transaction));
+  const model::Distribution found = test.Rows().rows.at(0).row.aggregate.recorded;
+  EXPECT_TRUE(found.histogram == expected.recorded.histogram);
+  EXPECT_EQ(found.count, expected.recorded.count);
 }
 
 TEST(Store, WidensAWindowToTheDayRatherThanLeaveOutLightSeries) {
