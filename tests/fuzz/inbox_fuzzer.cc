@@ -93,6 +93,8 @@ std::string PatchedBatch(std::string_view patches) {
 }  // namespace ringside::store
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  // Protobuf would log each text that is not UTF-8.
+  const google::protobuf::LogSilencer silence;
   static ringside::store::FuzzedCollector collector;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   collector.Take(input);
