@@ -1,14 +1,19 @@
 #include "daemon/ingest/process_watch.h"
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <fstream>
 #include <string>
+#include <vector>
 
 namespace ringside::ingest {
 namespace {
@@ -16,6 +21,23 @@ namespace {
 // Newer than the oldest headers that we build with. They are the same on x86-64 and aarch64.
 constexpr int kPeerPidfdOption = 77;
 constexpr int kPidfdOpenCall = 434;
+
+// The first version of the kernel's pidfd_info.
+struct PidfdInfo {
+  static constexpr uint64_t kExit = 1 << 3;
+
+  uint64_t mask = kExit;
+  std::array<uint32_t, 13> ids = {};
+  int32_t wait_status = 0;
+};
+constexpr auto kPidfdInfoRequest = _IOWR(0xff, 11, PidfdInfo);
+
+// Those of /proc/PID/stat from the third on. They follow the name, which may hold anything.
+std::vector<std::string> StatFields(pid_t pid) {
+  std::string line;
+  std::getline(std::ifstream(absl::StrCat("/proc/", pid, "/stat")), line, '\0');
+  return absl::StrSplit(line.substr(line.rfind(')') + 1), ' ', absl::SkipEmpty());
+}
 
 }  // namespace
 
@@ -38,6 +60,26 @@ bool ProcessWatch::HasEnded() const {
   return gone_ || (pid_ != 0 && kill(pid_, 0) != 0 && errno == ESRCH);
 }
 
+std::optional<int> ProcessWatch::WaitStatus(uid_t owner) const {
+  const auto of_reaped = [this]() -> std::optional<int> {
+    PidfdInfo info;
+    if (ioctl(fd(), kPidfdInfoRequest, &info) != 0 || (info.mask & PidfdInfo::kExit) == 0)
+      return {};
+    return info.wait_status;
+  };
+  if (const std::optional<int> status = of_reaped()) return status;
+
+  constexpr size_t kStatusField = 52 - 3;
+  const std::vector<std::string> fields = StatFields(pid_);
+  // The field reads 0 for another user's process, unless the daemon may trace it.
+  if (int status = 0; fields.size() > kStatusField && fields[0] == "Z" &&
+                      absl::SimpleAtoi(fields[kStatusField], &status) &&
+                      (status != 0 || owner == geteuid())) {
+    return status;
+  }
+  return of_reaped();
+}
+
 std::optional<CpuTimes> ReadCpuTimes(pid_t pid) {
   CpuTimes times;
   std::ifstream file(absl::StrCat("/proc/", pid, "/schedstat"));
@@ -46,11 +88,8 @@ std::optional<CpuTimes> ReadCpuTimes(pid_t pid) {
 }
 
 bool IsStopped(pid_t pid) {
-  std::string line;
-  std::getline(std::ifstream(absl::StrCat("/proc/", pid, "/stat")), line, '\0');
-  // The state follows the name, which is in parentheses and may hold anything.
-  const std::string_view state = std::string_view(line).substr(line.rfind(')') + 1);
-  return state.starts_with(" T") || state.starts_with(" t");
+  const std::vector<std::string> fields = StatFields(pid);
+  return !fields.empty() && (fields[0] == "T" || fields[0] == "t");
 }
 
 }  // namespace ringside::ingest

@@ -22,6 +22,9 @@ class ProcessWatch {
   int fd() const { return pidfd_.get(); }
   bool can_tell() const { return pidfd_.valid() || pid_ != 0 || gone_; }
   bool HasEnded() const;
+  // How a process of `owner` has ended, as from waitpid. It is known until the parent has waited,
+  // for most processes, and from Linux 6.15 on also afterwards.
+  std::optional<int> WaitStatus(uid_t owner) const;
 
  private:
   pid_t pid_;

@@ -1,6 +1,10 @@
 #include "daemon/ingest/producer.h"
 
+#include <absl/strings/str_cat.h>
+#include <sys/wait.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "daemon/ingest/process_watch.h"
 
@@ -8,6 +12,7 @@ namespace ringside::ingest {
 namespace {
 
 constexpr char kStoppedFact[] = "process.stopped";
+constexpr char kSignalFact[] = "process.signal";
 
 model::Source NewSource(const Region::Origin& origin, const Account& account, pid_t pid,
                         const std::string& host) {
@@ -97,12 +102,18 @@ Harvest Producer::Flush() {
   return harvest;
 }
 
-Harvest Producer::Finish(Ending ending) {
+Harvest Producer::Finish(Ending ending, std::optional<int> wait_status) {
   NotePause();
   model::Process& process = source_.process;
   if (ending != Ending::kDaemonStops) {
-    const bool exited = ending == Ending::kExec ||
-                        reader_.region().header().exiting.load(std::memory_order_relaxed) != 0;
+    bool exited = ending == Ending::kExec ||
+                  reader_.region().header().exiting.load(std::memory_order_relaxed) != 0;
+    // Only the kernel knows of _exit, which is how forked workers leave.
+    if (wait_status) exited = WIFEXITED(*wait_status);
+    if (wait_status && !exited) {
+      const int signal = WTERMSIG(*wait_status);
+      process.facts[kSignalFact] = absl::StrCat(signal, " (", strsignal(signal), ")");
+    }
     process.state = exited ? model::ProcessState::kExited : model::ProcessState::kDied;
     process.ended_ns = reader_.pass_ns();
     process.facts.erase(kStoppedFact);

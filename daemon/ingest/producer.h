@@ -53,8 +53,8 @@ class Producer final : private RegionReader::Sink {
 
   // After a pass of Pass::kTotals.
   Harvest Flush();
-  // After a pass of Pass::kLast.
-  Harvest Finish(Ending ending);
+  // After a pass of Pass::kLast. `wait_status` is as from waitpid, where it is known.
+  Harvest Finish(Ending ending, std::optional<int> wait_status = std::nullopt);
 
   void Acknowledge(uint32_t delivery);
   void SetPaused(uint32_t origins, bool paused);

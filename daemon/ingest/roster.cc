@@ -187,7 +187,9 @@ void Roster::Advance(Member& member) {
 
 void Roster::Remove(Member& member) {
   const Ending ending = *member.ending;
-  Harvest harvest = member.producer->Finish(ending);
+  Harvest harvest = member.producer->Finish(
+      ending,
+      ending == Ending::kDeath ? member.watch.WaitStatus(member.account.uid) : std::nullopt);
   // A slow commit should cost no new process its place. But while the store fails, last harvests
   // pile up, and then they count against their user's quota.
   constexpr uint64_t kFreeRetiringBytes = 128 << 20;

@@ -138,6 +138,18 @@ def test_last_moments_need_no_help_from_the_victim_and_outlive_the_daemon(host, 
     assert processes(host) == [dead]
 
 
+@pytest.mark.parametrize(
+    "last_command, state, fact", [("_exit", "exited", None), ("kill", "died", "9 (Killed)")]
+)
+def test_the_kernel_tells_a_quiet_exit_from_a_signal(host, daemon, last_command, state, fact):
+    producer = Scripted(host, "spans", "a", 1, "wait", last_command)
+    producer.process.stdin.close()
+    # Older kernels know only until the parent has taken the status.
+    os.waitid(os.P_PID, producer.pid, os.WEXITED | os.WNOWAIT)
+    [process] = processes(host)
+    assert (process["state"], process["facts"].get("process.signal")) == (state, fact)
+
+
 def test_a_stopped_process_is_told_from_one_that_hangs(host, daemon):
     producer = Scripted(host, "steps", 2, "wait")
     assert "process.stopped" not in processes(host)[0]["facts"]

@@ -28,6 +28,7 @@ constexpr char kUsage[] = R"(Commands:
   flood              spans "flood" on a new thread, as fast as can be, until the process ends
   wait               prints "waiting", and reads a line
   exec               runs the remaining commands in a new image
+  _exit              leaves without running exit handlers
   kill               SIGKILL
 )";
 
@@ -115,6 +116,8 @@ int main(int /*argc*/, char** argv) {
     } else if (command == "exec") {
       *--word = argv[0];
       return execv(argv[0], word);
+    } else if (command == "_exit") {
+      _exit(0);
     } else if (command == "kill") {
       raise(SIGKILL);
     } else {
