@@ -189,6 +189,15 @@ std::optional<std::string> FileOfUnit() {
   return *folder / "ringside.toml";
 }
 
+// One user must not be able to push the daemon to its unit's limit, a fifth of the host's memory.
+ingest::Quotas QuotasForHost() {
+  const auto memory_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  ingest::Quotas quotas;
+  quotas.mapped_bytes = std::min(quotas.mapped_bytes, memory_bytes / 8);
+  quotas.definition_bytes = std::min(quotas.definition_bytes, memory_bytes / 24);
+  return quotas;
+}
+
 void FillFolders(Config& config) {
   if (const auto chosen = cli::ChosenRuntimeDir()) config.runtime_dir = *chosen;
   if (config.runtime_dir.empty()) {
@@ -218,7 +227,7 @@ void ConfigFlags::AddTo(std::vector<cli::Flag>& flags) {
 }
 
 Config ConfigFlags::Load() const {
-  Config config{.host_name = cli::HostName()};
+  Config config{.host_name = cli::HostName(), .quotas = QuotasForHost()};
   const std::vector<Setting> settings = SettingsOf(config);
   if (const auto file = file_ ? file_ : FileOfUnit()) ApplyFile(*file, settings);
   for (const Setting& setting : settings) {
