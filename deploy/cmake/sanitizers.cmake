@@ -4,16 +4,19 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "RINGSIDE_SANITIZE needs clang: set CC=clang-19 and CXX=clang++-19")
 elseif(RINGSIDE_SANITIZE STREQUAL "address")
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Optimising would take minutes, so ringside_library does it only on a record's way.
+  set(optimise -O0)
 elseif(RINGSIDE_SANITIZE STREQUAL "thread")
   set(sanitize -fsanitize=thread)
+  # With nothing inlined, gRPC's library could bind to our instrumented copies of its templates.
+  set(optimise -O1)
   # tests/thread_sanitizer.supp can tell an uninstrumented library only if it is a shared one.
   set(RINGSIDE_DEPENDENCY_SUFFIX .so CACHE STRING "")
 else()
   message(FATAL_ERROR "RINGSIDE_SANITIZE is address or thread, not '${RINGSIDE_SANITIZE}'")
 endif()
 
-# Optimising instrumented code takes minutes, so ringside_library does it only on a record's way.
-set(CMAKE_C_FLAGS_RELEASE "-O0 -DNDEBUG -gline-tables-only -fno-omit-frame-pointer")
+set(CMAKE_C_FLAGS_RELEASE "${optimise} -DNDEBUG -gline-tables-only -fno-omit-frame-pointer")
 set(CMAKE_CXX_FLAGS_RELEASE ${CMAKE_C_FLAGS_RELEASE})
 # clang finds a deprecated call inside libstdc++ 12's own stable_sort.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize};-Wno-deprecated-declarations>")
