@@ -122,6 +122,12 @@ Context Context::OverWholeLifeOf(std::vector<store::StoredScope> scopes) const {
   return widened;
 }
 
+Context Context::Limited(size_t limit) const {
+  Context limited = *this;
+  limited.limit_ = limit;
+  return limited;
+}
+
 Context Context::GroupedByDefault(store::GroupBy group_by) const {
   Context regrouped = *this;
   if (!grouped()) regrouped.group_by_ = group_by;

@@ -42,6 +42,7 @@ class Context {
   Context Narrowed(std::vector<store::StoredScope> scopes, store::GroupBy group_by = {}) const;
   // The same request for all that those scopes ever recorded.
   Context OverWholeLifeOf(std::vector<store::StoredScope> scopes) const;
+  Context Limited(size_t limit) const;
   // The same, but grouped so if the request asks for no groups.
   Context GroupedByDefault(store::GroupBy group_by) const;
 

@@ -94,7 +94,7 @@ absl::Status FindCriticalOp(const Context& run, const Launch& launch, Findings& 
   v1::DagsRequest request;
   request.set_op_limit(1);
   v1::DagsResponse response;
-  RINGSIDE_RETURN_IF_ERROR(ViewDags(run, request, response));
+  RINGSIDE_RETURN_IF_ERROR(ViewDags(run.Limited(1), request, response));
   if (response.dags().empty() || response.dags(0).ops().empty()) return absl::OkStatus();
   const v1::DagStats& dag = response.dags(0);
   const v1::DagOpStats& op = dag.ops(0);

@@ -70,13 +70,21 @@ std::string Arrears(const v1::RankStats& rank) {
   return "";
 }
 
+// A rank that leaves through _exit, as a forked one does, looks dead too. But it does so outside any
+// span, and has got as far as the others.
 bool HasStalled(const std::vector<Rank>& ranks) {
-  return std::ranges::any_of(ranks, [](const Rank& rank) {
-    if (rank.process == nullptr) return false;
+  std::set<std::pair<uint64_t, uint64_t>> progress;
+  bool any_died = false;
+  for (const Rank& rank : ranks) {
+    if (rank.process == nullptr) continue;
     const v1::Process& process = *rank.process;
-    if (process.state() == "died") return true;
-    return IsStopped(process) || (IsRunning(process) && process.stalled());
-  });
+    if (IsStopped(process) || (IsRunning(process) && process.stalled())) return true;
+    const bool died = process.state() == "died";
+    if (died && process.open_spans_size() > 0) return true;
+    any_died = any_died || died;
+    progress.emplace(process.last_step(), rank.collectives.value_or(0));
+  }
+  return any_died && progress.size() > 1;
 }
 
 }  // namespace

@@ -282,6 +282,16 @@ def test_a_stalled_run_names_ranks_that_are_behind_missing_or_dead(host, daemon)
     assert "rank 3 is dead" in answer["findings"][0]["summary"]
 
 
+def test_ranks_that_leave_without_a_word_after_their_last_step_have_not_stalled(host, daemon):
+    ranks = [Director(host, run="r", rank=rank).do(("step",), ("step",)) for rank in (0, 1)]
+    for director in ranks:
+        director.process.kill()
+        director.process.wait()
+    answer = host.query("ranks")
+    assert [rank["state"] for rank in answer["ranks"]] == ["died", "died"]
+    assert (answer["stalled"], answer["findings"]) == (False, [])
+
+
 def findings(host):
     return {one["kind"]: one for one in call(host, "ringside.v1.Query/Findings")["findings"]}
 
