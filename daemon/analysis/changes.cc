@@ -13,6 +13,14 @@ namespace {
 
 // How many standard errors a change must be.
 constexpr double kSigmas = 4;
+// Less than this may be the cost of recording.
+constexpr double kLeastStepChangeNs = 1000;
+
+// Spans with explicit times may end in any step, or in none.
+bool MissesItsSteps(const Profile::Part& span) {
+  return span.calls_per_step >= 0.5 &&
+         span.per_step.presence < 0.98 * std::min(span.calls_per_step, 1.0);
+}
 
 std::optional<CostPair> PairUp(const Profile& before, const Profile& after, const Profile::Key& key,
                                bool by_step) {
@@ -23,7 +31,12 @@ std::optional<CostPair> PairUp(const Profile& before, const Profile& after, cons
   };
   const Profile::Part& earlier = part_of(before);
   const Profile::Part& later = part_of(after);
-  if (by_step && earlier.per_step.samples + later.per_step.samples > 0) {
+  const bool in_steps = by_step && earlier.per_step.samples + later.per_step.samples > 0;
+  if (in_steps && key.first == part::kSpan && (MissesItsSteps(earlier) || MissesItsSteps(later))) {
+    return CostPair{key, earlier.per_call.Times(earlier.calls_per_step),
+                    later.per_call.Times(later.calls_per_step)};
+  }
+  if (in_steps) {
     // A hook that was off saw nothing, which is not the same as no time.
     const bool watched =
         key.first == part::kSpan || (before.Has(key.first) && after.Has(key.first));
@@ -100,20 +113,26 @@ Comparison Compare(const Profile& before, const Profile& after, const CompareOpt
   }
   std::vector<CostPair> pairs;
   double whole_ns = 0;
+  double spans_ns = 0;
   for (const Profile::Key& key : keys) {
     if (auto pair = PairUp(before, after, key, comparison.by_step)) {
       whole_ns += pair->before.usual * pair->weight;
+      if (key.first == part::kSpan || key.first == part::kDagOp) {
+        spans_ns += pair->before.usual * pair->weight;
+      }
       pairs.push_back(*std::move(pair));
     }
   }
-  if (comparison.by_step) whole_ns = before.sampled_step.usual;
+  // Spans on other threads, or with explicit times, can add up to more than the step.
+  if (comparison.by_step) whole_ns = std::max(before.sampled_step.usual, spans_ns);
   comparison.compared = pairs.size();
   if (whole_ns <= 0) return comparison;
 
   const Noise noise(pairs, whole_ns, options.same_settings);
   comparison.drift = std::exp(noise.drift());
   comparison.noise_floor = std::expm1(noise.floor());
-  if (comparison.by_step) {
+  if (comparison.by_step &&
+      std::abs(after.sampled_step.usual - before.sampled_step.usual) >= kLeastStepChangeNs) {
     pairs.push_back({{part::kStep, "step"}, before.sampled_step, after.sampled_step});
   }
   const double least_ns = options.threshold * whole_ns;

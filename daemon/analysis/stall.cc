@@ -70,8 +70,8 @@ std::string Arrears(const v1::RankStats& rank) {
   return "";
 }
 
-// A rank that leaves through _exit, as a forked one does, looks dead too. But it does so outside any
-// span, and has got as far as the others.
+// A rank that leaves through _exit, as a forked one does, looks dead too. But it does so outside
+// any span, and has got as far as the others.
 bool HasStalled(const std::vector<Rank>& ranks) {
   std::set<std::pair<uint64_t, uint64_t>> progress;
   bool any_died = false;

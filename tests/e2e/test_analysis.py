@@ -200,6 +200,19 @@ def test_diff_without_steps_compares_calls_and_shows_causes(host, daemon):
     assert "Calls" not in text
 
 
+@pytest.mark.parametrize("timing", ["span", "later"])
+def test_diff_compares_explicit_times_wherever_they_end(host, daemon, timing):
+    for steps, matmul_ns in ((3000, 1_000_000), (2000, 1_500_000)):
+        step = [(timing, "matmul", matmul_ns), (timing, "other", 9_000_000), ("step",)]
+        record(host, step * steps)
+
+    answer = diff(host, "job")
+    (change,) = answer["regressions"]
+    assert (change["name"], answer["improvements"]) == ("matmul", [])
+    figures = (change["before_ns"], change["after_ns"], change["share"])
+    assert figures == pytest.approx((1e6, 1.5e6, 0.05), rel=0.04)
+
+
 def ranks_of(delays, on_gpu=False, slow_steps=range(100)):
     """Synchronous training; `delays` has each rank's extra wait for data."""
 

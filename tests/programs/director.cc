@@ -28,6 +28,13 @@ void RecordLasting(const std::string& name, int64_t duration_ns) {
   ringside::RecordSpan(name, end_ns - duration_ns, end_ns);
 }
 
+// Each begins where the one before ended, so they run ahead of the clock.
+void RecordAhead(const std::string& name, int64_t duration_ns) {
+  static int64_t end_ns = NowNs();
+  end_ns += duration_ns;
+  ringside::RecordSpan(name, end_ns - duration_ns, end_ns);
+}
+
 // threads THREADS SPANS
 void RecordOnThreads(const Words& words) {
   std::vector<std::jthread> threads(std::stoi(words[1]));
@@ -76,6 +83,7 @@ int main() {
   const auto current_dag = [&]() -> ringside::Dag& { return dag ? *dag : dag.emplace("unnamed"); };
   const std::map<std::string, std::function<void(const Words&)>> commands = {
       {"span", [](const Words& words) { RecordLasting(words[1], std::stoll(words[2])); }},
+      {"later", [](const Words& words) { RecordAhead(words[1], std::stoll(words[2])); }},
       {"threads", RecordOnThreads},
       {"begin", [&](const Words& words) { open_spans.emplace_back(words[1]); }},
       {"end", [&](const Words&) { open_spans.pop_back(); }},
