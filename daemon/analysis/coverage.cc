@@ -63,7 +63,7 @@ absl::Status Coverage::Fill(const Context& context, const std::vector<std::strin
     missing.Merge(loss.row.aggregate.missing);
     if (reasons.size() < kMostReasons) reasons.insert(loss.row.name);
   }
-  if (reasons.empty() && ledger_only_ > 0) {
+  if (ledger_only_ > 0) {
     reasons.insert("Some events were counted but not seen one by one, so percentiles lack them.");
   }
   RINGSIDE_ASSIGN_OR_RETURN(const std::set<std::string> silent_hosts, context.SilentHosts());

@@ -93,13 +93,16 @@ absl::Status FindLosses(const Context& run, const Launch& launch, Findings& find
   for (const store::GroupedRow& loss : losses.rows) {
     const model::Missing& missing = loss.row.aggregate.missing;
     if (missing.refused > 0) {
-      AddFinding(
-          {.kind = "refused",
-           .summary = "Refused " + CountText(missing.refused, "record") + " of " + job + ".",
-           .evidence = loss.row.name,
-           .fix = "Record valid data within the limits of docs/limits.md, or raise the quota.",
-           .fault = true},
-          findings);
+      // A loss that turned NaN is the program's own trouble, and no fault of the recording.
+      const bool invalid = absl::StrContains(loss.row.name, "not finite") ||
+                           absl::StrContains(loss.row.name, " before it");
+      AddFinding({.kind = "refused",
+                  .summary = "Refused " + CountText(missing.refused, "record") + " of " + job + ".",
+                  .evidence = loss.row.name,
+                  .fix = invalid ? "Check what the program passes to Ringside."
+                                 : "Stay within the limits of docs/limits.md, or raise the quota.",
+                  .fault = !invalid},
+                 findings);
     } else if (missing.dropped > 0) {
       AddFinding({.kind = "dropped",
                   .summary = "Lost " + CountText(missing.dropped, "record") + " of " + job + ".",

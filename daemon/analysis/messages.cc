@@ -76,7 +76,8 @@ void FillValue(const model::Aggregate& aggregate, bool histogram, v1::ValueStats
   if (recorded.count == 0) return;
   value.set_min(recorded.min);
   value.set_max(recorded.max);
-  value.set_stddev(recorded.Stddev());
+  // Its square can overflow where the values do not.
+  if (std::isfinite(recorded.Stddev())) value.set_stddev(recorded.Stddev());
   value.set_p50(recorded.Quantile(0.5));
   value.set_p90(recorded.Quantile(0.9));
   value.set_p99(recorded.Quantile(0.99));

@@ -31,20 +31,24 @@ RanksByNumber ListRanks(const Launch& launch) {
   // A rank is any number that a program chose, so a gap may be huge.
   constexpr int64_t kMostMissing = 100'000;
   RanksByNumber ranks;
-  int64_t world_size = 0;
+  // The numbers that should be there: all of a stated world, else those between live ranks.
+  int64_t begin = INT32_MAX;
+  int64_t end = 0;
   for (const v1::Process& process : launch.processes) {
     if (!process.has_rank()) continue;
     const v1::Process*& chosen = ranks[process.rank()].process;
     if (chosen == nullptr || StandsForRank(process, *chosen)) chosen = &process;
     // A rank whose trace was not imported is not missing from its run.
     if (process.state() == "imported") continue;
-    int64_t said = 0;
-    if (absl::SimpleAtoi(FactOf(process, "world_size"), &said))
-      world_size = std::max(world_size, said);
-    world_size = std::max(world_size, int64_t{process.rank()} + 1);
+    int64_t world_size = 0;
+    const bool stated = absl::SimpleAtoi(FactOf(process, "world_size"), &world_size);
+    begin = std::min<int64_t>(begin, stated ? 0 : process.rank());
+    end = std::max({end, stated ? world_size : 0, int64_t{process.rank()} + 1});
   }
-  if (world_size <= static_cast<int64_t>(ranks.size()) + kMostMissing) {
-    for (int32_t number = 0; number < world_size; ++number) ranks.try_emplace(number);
+  if (end <= INT32_MAX && end - begin <= static_cast<int64_t>(ranks.size()) + kMostMissing) {
+    for (int64_t number = begin; number < end; ++number) {
+      ranks.try_emplace(static_cast<int32_t>(number));
+    }
   }
   for (const store::StoredScope& stored : launch.scopes) {
     if (stored.scope.rank && ranks.contains(*stored.scope.rank)) {

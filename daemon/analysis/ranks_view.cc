@@ -40,18 +40,12 @@ absl::Status AddSteps(const Context& run, v1::RanksResponse& response) {
 }
 
 // A filter by rank or host picks the run, but cannot hide the ranks that it is compared with.
-void KeepSelectedRanks(const Launch& selected, const Launch& whole, v1::RanksResponse& response) {
-  std::set<std::optional<int32_t>> hidden;
-  for (const store::StoredScope& stored : whole.scopes) hidden.insert(stored.scope.rank);
-  for (const store::StoredScope& stored : selected.scopes) hidden.erase(stored.scope.rank);
-  hidden.erase(std::nullopt);
-  if (hidden.empty()) return;
+void KeepSelectedRanks(const Launch& selected, v1::RanksResponse& response) {
+  std::set<std::optional<int32_t>> shown;
+  for (const store::StoredScope& stored : selected.scopes) shown.insert(stored.scope.rank);
   auto& ranks = *response.mutable_ranks();
-  ranks.erase(std::remove_if(ranks.begin(), ranks.end(),
-                             [&](const v1::RankStats& rank) {
-                               return hidden.contains(rank.rank()) || rank.state() == "missing";
-                             }),
-              ranks.end());
+  const auto is_hidden = [&](const v1::RankStats& rank) { return !shown.contains(rank.rank()); };
+  ranks.erase(std::remove_if(ranks.begin(), ranks.end(), is_hidden), ranks.end());
 }
 
 }  // namespace
@@ -80,7 +74,7 @@ absl::Status CompareRanks(const Context& context, const Launch& launch,
   return blamed ? absl::OkStatus() : FindStragglers(run, ranks, response);
 }
 
-absl::Status ViewRanks(const Context& context, const v1::RanksRequest& /*request*/,
+absl::Status ViewRanks(const Context& context, const v1::RanksRequest& request,
                        v1::RanksResponse& response) {
   RINGSIDE_RETURN_IF_ERROR(context.RefuseOrder());
   std::vector<store::StoredScope> scopes =
@@ -99,7 +93,9 @@ absl::Status ViewRanks(const Context& context, const v1::RanksRequest& /*request
       scopes, context.snapshot().Scopes({.owner = run.owner, .job = run.job, .run = run.run}));
   RINGSIDE_ASSIGN_OR_RETURN(const Launches whole, LatestLaunches(context.snapshot(), scopes, 1));
   RINGSIDE_RETURN_IF_ERROR(CompareRanks(context, whole.runs.front(), response));
-  KeepSelectedRanks(selected.runs.front(), whole.runs.front(), response);
+  const v1::Filter& filter = request.selection().filter();
+  if (filter.has_rank() || !filter.host().empty())
+    KeepSelectedRanks(selected.runs.front(), response);
 
   auto& ranks = *response.mutable_ranks();
   std::stable_partition(ranks.pointer_begin(), ranks.pointer_end(),

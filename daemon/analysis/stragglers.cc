@@ -19,6 +19,8 @@ namespace {
 // The least share of a step that a straggler costs, and how many standard errors that must be.
 constexpr double kLeastLag = 0.1;
 constexpr double kLagSigmas = 4;
+// Less than this is how a scheduler treats equal processes.
+constexpr double kLeastLagNs = 200'000;
 // Each finds its span with a query of its own.
 constexpr size_t kMostExplained = 8;
 
@@ -35,14 +37,17 @@ Lag LagBehind(const Rank& rank, const Rank& usual, bool synchronous) {
   const Cost& longer = synchronous ? usual.wait.value_or(Cost()) : rank.step;
   const Cost& shorter = synchronous ? rank.wait.value_or(Cost()) : usual.step;
   const double lag_ns = longer.usual - shorter.usual;
-  if (lag_ns >= kLeastLag * usual.step.usual &&
+  // A few steps say little of their own spread.
+  const double least_share =
+      kLeastLag + (0.5 / static_cast<double>(std::min(rank.step.samples, usual.step.samples)));
+  if (lag_ns >= least_share * usual.step.usual &&
       lag_ns >= kLagSigmas * std::hypot(longer.usual_error, shorter.usual_error)) {
     return {.ns = lag_ns};
   }
   // A busy machine delays some steps too, and seldom all ranks alike.
   const double mean_lag_ns = longer.mean - shorter.mean;
   const double cpu_wait_share = CpuWaitShare({rank.process, 1}).value_or(0);
-  if (mean_lag_ns >= (kLeastLag + (cpu_wait_share / 2)) * usual.step.mean &&
+  if (mean_lag_ns >= (least_share + (cpu_wait_share / 2)) * usual.step.mean &&
       mean_lag_ns >= kLagSigmas * std::hypot(longer.mean_error, shorter.mean_error)) {
     return {.ns = mean_lag_ns, .by_mean = true};
   }
@@ -137,7 +142,7 @@ absl::Status FindStragglers(const Context& run, const std::vector<Rank>& ranks,
   size_t explained = 0;
   for (const Rank* rank : stepping) {
     const Lag lag = LagBehind(*rank, usual, synchronous);
-    if (lag.ns <= 0) continue;
+    if (lag.ns < kLeastLagNs) continue;
     // The order in which ranks leave a collective also makes some wait less. A straggler has work
     // of its own to show for it, unless that work is on its GPU.
     const PhaseBlame blame = BlamePhase(*rank, usual, lag.by_mean);

@@ -32,6 +32,8 @@ struct Population {
   std::map<model::Scope, std::map<JobKey, JobSight>> jobs_by_group;
   std::map<JobKey, JobSight> jobs;
   std::set<std::string> watched;
+  // Processes that count in the window only because nobody saw them end.
+  size_t maybe_alive = 0;
 };
 
 // Who used one name.
@@ -61,7 +63,11 @@ void AddToPopulation(const Context& context, const std::vector<store::StoredScop
   const store::Window& window = context.window();
   std::set<model::Scope> lived;
   for (const v1::Process& process : processes) {
-    if (LivedIn(process, window, context.vantage().now_ns)) lived.insert(ScopeOf(process));
+    const bool known = LivedIn(process, window, context.vantage().now_ns);
+    // A process that records nothing more does not find a daemon that has restarted.
+    const bool maybe = !known && IsRunning(process) && NanosOf(process.started()) < window.until_ns;
+    population.maybe_alive += maybe ? 1 : 0;
+    if (known || maybe) lived.insert(ScopeOf(process));
   }
   const std::pair likeness(HasPyTorchHook(processes), VersionsOf(processes));
   std::set<model::Scope> groups;
@@ -80,15 +86,14 @@ void AddToPopulation(const Context& context, const std::vector<store::StoredScop
 }
 
 absl::StatusOr<Population> ReadPopulation(const Context& context) {
-  const std::vector<store::StoredScope> near =
-      ScopesNear(context.scopes_at_any_time(), context.window());
+  const std::vector<store::StoredScope>& scopes = context.scopes_at_any_time();
   RINGSIDE_ASSIGN_OR_RETURN(const Launches launches,
-                            LatestLaunches(context.snapshot(), near, SIZE_MAX));
+                            LatestLaunches(context.snapshot(), scopes, SIZE_MAX));
   Population population;
   for (const Launch& launch : launches.runs) {
     AddToPopulation(context, launch.scopes, launch.processes, population);
   }
-  for (const store::StoredScope& stored : near) {
+  for (const store::StoredScope& stored : scopes) {
     if (stored.remains) AddToPopulation(context, {stored}, {}, population);
   }
 
@@ -229,6 +234,10 @@ absl::Status ViewUsage(const Context& asked, const v1::UsageRequest& request,
   for (const auto& [job, sight] : population.jobs) {
     const std::string_view blindness = sight.BlindTo(UseSource::kOperator, "");
     if (!blindness.empty()) SetVerdict(job, false, blindness, *response.add_blind_jobs());
+  }
+  if (population.maybe_alive > 0) {
+    table.coverage.AddReason("Counts " + CountText(population.maybe_alive, "process") +
+                             " that no daemon saw end, but that may be gone.");
   }
   table.coverage.ExpectNoDistributions();
   return FinishResponse(context, table, {model::kind::kUsage}, response);

@@ -305,6 +305,17 @@ def test_ranks_that_leave_without_a_word_after_their_last_step_have_not_stalled(
     assert (answer["stalled"], answer["findings"]) == (False, [])
 
 
+def test_only_ranks_that_should_be_there_are_missing(host, daemon):
+    def states(*flags):
+        return {rank["rank"]: rank["state"] for rank in host.query("ranks", *flags)["ranks"]}
+
+    record(host, [("step",)], run="r", rank=3)
+    assert states() == {3: "exited"}
+    record(host, [("step",)], run="r", rank=5)
+    assert states() == {3: "exited", 4: "missing", 5: "exited"}
+    assert states("--rank", 5) == {5: "exited"}
+
+
 def findings(host):
     return {one["kind"]: one for one in call(host, "ringside.v1.Query/Findings")["findings"]}
 
@@ -319,6 +330,8 @@ def test_findings_name_an_idle_gpu_and_a_site_that_recompiles(host, daemon):
     assert findings(host)["gpu_idle"]["summary"] == (
         "The GPU is idle 60% of the time, and a step waits 60% of its time for data."
     )
+
+    assert host.rows("spans")["enumerate(DataLoader)#next"]["gpu_ns"] == 0
 
     ir = "IR {{ %0 = f32[{}] lazy_tensors::device_data(), ROOT=0 }}"
     record(host, [("graph", "forward", ir.format(size)) for size in range(6)])

@@ -165,6 +165,13 @@ def test_values(host, daemon):
     assert (loss["p50"], loss["p99"]) == pytest.approx((1, 1e6), rel=0.01)
 
 
+def test_values_that_are_out_of_range_are_no_fault_and_give_no_nan(host, daemon):
+    record(host, [("value", "huge", number) for number in (1e300, -1e300, "nan")])
+    huge = host.rows("values")["huge"]
+    assert (huge["count"], "stddev" in huge) == (2, False)
+    assert "not finite" in host.cli("doctor", status=0).stdout
+
+
 def test_usage_has_one_row_a_name_with_its_variants(host, daemon):
     saves = [("variant", "save", "format", name) for name in ("zip", "tar", "zip")]
     record(host, saves, "first")
