@@ -105,8 +105,8 @@ absl::Status FindLosses(const Context& run, const Launch& launch, Findings& find
                  findings);
     } else if (missing.dropped > 0) {
       AddFinding({.kind = "dropped",
-                  .summary = "Lost " + CountText(missing.dropped, "record") + " of " + job + ".",
-                  .evidence = loss.row.name,
+                  .summary = "Some records of " + job + " are missing.",
+                  .evidence = loss.row.name + " (" + CountText(missing.dropped, "time") + ")",
                   .fix = "Take the counts of this run as lower bounds, and remove the cause.",
                   .fault = true},
                  findings);

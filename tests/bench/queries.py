@@ -9,8 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
-from director import Director, record  # noqa: E402
-from harness import Host  # noqa: E402
+from director import Director, record
+from harness import Host
 
 SIZE = 100_000
 
