@@ -36,6 +36,14 @@ def needed_by(binary: Path) -> list[str]:
     return [name for name in names if not GLIBC.fullmatch(name)]
 
 
+def need_by_name(binary: Path) -> list[str]:
+    """A library that has no soname is needed by its path. Makes that a name, and returns all."""
+    for needed in needed_by(binary):
+        if "/" in needed:
+            output_of("patchelf", "--replace-needed", needed, Path(needed).name, binary)
+    return needed_by(binary)
+
+
 def copy_libraries(install: Path, environment: Path) -> set[Path]:
     """Returns the originals."""
     (install / BUNDLED).mkdir(parents=True)
@@ -43,7 +51,7 @@ def copy_libraries(install: Path, environment: Path) -> set[Path]:
     prefix = bytes(environment)
     system_prefix = b"/usr".ljust(len(prefix), b"/")
     originals = set()
-    pending = needed_by(install / "bin/ringside")
+    pending = need_by_name(install / "bin/ringside")
     while pending:
         copy = install / BUNDLED / pending.pop()
         if not copy.exists():
@@ -51,7 +59,7 @@ def copy_libraries(install: Path, environment: Path) -> set[Path]:
             originals.add(original)
             copy.write_bytes(original.read_bytes().replace(prefix, system_prefix))
             output_of("strip", "--strip-unneeded", copy)
-            pending += needed_by(copy)
+            pending += need_by_name(copy)
     return originals
 
 
@@ -79,6 +87,13 @@ def faults_of(binary: Path, bundles: bool) -> list[str]:
     return faults
 
 
+def taken_from_host(install: Path) -> list[str]:
+    """The libraries, other than glibc's, that the loader finds outside the install."""
+    lines = output_of("ldd", install / "bin/ringside").splitlines()
+    names = (line.split()[0] for line in lines if str(install) not in line and "vdso" not in line)
+    return [name for name in names if not GLIBC.fullmatch(Path(name).name)]
+
+
 def main() -> int:
     install, environment = (Path(argument).resolve() for argument in sys.argv[1:])
     copy_licences(install, environment, copy_libraries(install, environment))
@@ -92,6 +107,9 @@ def main() -> int:
         if faults := faults_of(binary, bundles):
             print(f"{binary.relative_to(install)} needs {', '.join(faults)}", file=sys.stderr)
             status = 1
+    if strangers := taken_from_host(install):
+        print(f"bin/ringside takes {', '.join(strangers)} from the host", file=sys.stderr)
+        status = 1
     return status
 
 
