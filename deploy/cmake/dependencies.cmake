@@ -28,8 +28,10 @@ function(ringside_static_dependency name)
   endforeach()
   add_library(ringside::${name} INTERFACE IMPORTED)
   target_include_directories(ringside::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+  # The group is one word, or CMake would merge the brackets and members of overlapping groups.
+  list(JOIN archives , group)
   target_link_libraries(ringside::${name} INTERFACE
-                        "-Wl,--start-group;${archives};-Wl,--end-group" ${system} Threads::Threads)
+                        ${archives} -Wl,--start-group,${group},--end-group ${system} Threads::Threads)
 endfunction()
 
 ringside_static_dependency(absl absl_statusor absl_flat_hash_map absl_flat_hash_set absl_btree
