@@ -142,6 +142,7 @@ void ExamineStall(const std::vector<Rank>& ranks, v1::RanksResponse& response) {
   if (!missing.empty()) culprits["missing"] = missing;
 
   std::vector<std::string> clauses;
+  clauses.reserve(culprits.size());
   for (const auto& [trouble, numbers] : culprits) {
     clauses.push_back(RanksText(numbers) + (numbers.size() == 1 ? " is " : " are ") + trouble);
   }

@@ -112,7 +112,8 @@ class AcceptingServer final : public Server {
       if (users_.size() >= kMostUsers && !caller.sees_all) {
         return absl::ResourceExhaustedError("too many users are connected");
       }
-      const Identify identify = [caller](const grpc::ServerContext&) { return caller; };
+      const Identify identify = [known = absl::StatusOr<model::Caller>(caller)](
+                                    const grpc::ServerContext&) { return known; };
       RINGSIDE_ASSIGN_OR_RETURN(auto endpoint, Endpoint::Start(shared_, {.identify = identify}));
       users_[key].endpoint = std::move(endpoint);
     }

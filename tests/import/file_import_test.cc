@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "daemon/model/status_macros.h"
@@ -18,15 +19,18 @@ absl::StatusOr<Imported> ImportInPieces(std::string_view file, size_t piece_byte
   return import.Finish({.scope = {.job = "job"}, .now_ns = 1'900'000'000'000'000'000});
 }
 
-std::string Summary(const Imported& imported) {
-  std::ostringstream text;
-  text.precision(17);
+// Rows come in no order.
+std::multiset<std::string> Summary(const Imported& imported) {
+  std::multiset<std::string> lines = {imported.once_key};
   for (const model::Update& update : imported.updates) {
     for (const model::Row& row : update.rows) {
-      text << row.name << row.measure << row.aggregate.count << row.aggregate.sum.rounded << '\n';
+      std::ostringstream text;
+      text.precision(17);
+      text << row.name << row.measure << row.aggregate.count << row.aggregate.sum.rounded;
+      lines.insert(text.str());
     }
   }
-  return imported.once_key + text.str();
+  return lines;
 }
 
 // Past the first bytes, which are read as one.
@@ -40,7 +44,7 @@ TEST(FileImport, PiecesMayEndAnywhere) {
     read << std::ifstream(std::string(RINGSIDE_TEST_DATA) + name).rdbuf();
     const std::string file =
         std::string_view(name).ends_with(".json") ? read.str() : Padded("", read.str());
-    const std::string whole = Summary(ImportInPieces(file, file.size()).value());
+    const auto whole = Summary(ImportInPieces(file, file.size()).value());
     for (const size_t piece_bytes : {1, 7, 4099}) {
       EXPECT_EQ(Summary(ImportInPieces(file, piece_bytes).value()), whole) << name;
     }
