@@ -7,6 +7,8 @@
 #include <cstring>
 #include <optional>
 
+#include "daemon/model/caching.h"
+
 namespace ringside::ingest {
 namespace {
 
@@ -38,6 +40,7 @@ class RecordDecoder {
     const Word* const stop = first_ + std::min<uint64_t>(end_ - first_, kWordsPerBatch);
     feed_.batch.spans.resize(((stop - first_) / kWordsOf<layout::SpanRecord>)+1);
     next_span_ = feed_.batch.spans.data();
+    FetchMeanings(stop);
     bool sound = true;
     while (sound && next_ < stop) {
       DecodePlainSpans(stop);
@@ -53,9 +56,19 @@ class RecordDecoder {
   }
 
  private:
+  // Takes every record for a span. A wrong guess only fetches in vain.
+  void FetchMeanings(const Word* stop) const {
+    const std::span<const Meaning> meanings = feed_.catalog.meanings();
+    if (meanings.size() <= model::kCachedNames) return;
+    for (const Word* next = first_; next < stop; next += kWordsOf<layout::SpanRecord>) {
+      const auto id = static_cast<uint32_t>(next->load(std::memory_order_relaxed));
+      if (id < meanings.size()) model::Fetch(meanings[id]);
+    }
+  }
+
   // Nearly all records of a busy process are spans in ticks. Everything is in locals here, because
   // the compiler would load members again after each atomic.
-  void DecodePlainSpans(const Word* stop) {
+  [[gnu::noinline]] void DecodePlainSpans(const Word* stop) {
     constexpr uint64_t kWords = kWordsOf<layout::SpanRecord>;
     constexpr uint64_t kPrefetchedWords = 256;
     // Taking the word apart by hand saves a third of the loop's instructions.
@@ -84,7 +97,9 @@ class RecordDecoder {
   }
 
   static uint32_t DepthOf(uint16_t depth) {
-    return depth == layout::kDetached ? model::SpanEvent::kDetached : depth;
+    // Each kDetached is the largest of its type, so wrapping round turns one into the other.
+    static_assert(layout::kDetached == UINT16_MAX && model::SpanEvent::kDetached == UINT32_MAX);
+    return uint32_t{static_cast<uint16_t>(depth + 1)} - 1;
   }
 
   bool DecodeRecord(layout::EventType type) {

@@ -1,7 +1,6 @@
 // A stretch of one process's events: the unit that the recorder keeps, shares and forgets.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -34,9 +33,7 @@ class Chunk {
   // Spares a busy process the growing.
   void Reserve() { packed_.reserve(kFullEvents); }
 
-  // Calls `on_span` for each, so that others can share this pass over the hot data.
-  template <typename OnSpan>
-  void AddSpans(int64_t tid, std::span<const model::SpanEvent> spans, OnSpan on_span);
+  void AddSpans(int64_t tid, std::span<const model::SpanEvent> spans);
   void Add(const Span& span);
   void Add(const model::ValueEvent& value);
   void Add(const model::StepEvent& step);
@@ -97,36 +94,6 @@ class Chunk {
   size_t indirect_bytes_ = 0;
   int64_t last_ns_ = kBeforeAll;
 };
-
-template <typename OnSpan>
-void Chunk::AddSpans(int64_t tid, std::span<const model::SpanEvent> spans, OnSpan on_span) {
-  const int64_t base_ns = spans.front().start_ns + spans.front().duration_ns;
-  const size_t begin = packed_.size();
-  packed_.resize(begin + spans.size());
-  PackedSpan* next = &packed_[begin];
-  uint64_t last_offset_ns = 0;
-  for (const model::SpanEvent& span : spans) {
-    const auto duration_ns = static_cast<uint64_t>(span.duration_ns);
-    const uint64_t offset_ns = static_cast<uint64_t>(span.start_ns) + duration_ns - base_ns;
-    if (((offset_ns | duration_ns) >> 32) == 0) [[likely]] {
-      next->end_offset_ns = static_cast<uint32_t>(offset_ns);
-      next->duration_ns = static_cast<uint32_t>(duration_ns);
-      // No real depth has the top bit.
-      next->name_and_detached = span.name | (span.depth & PackedSpan::kDetached);
-      ++next;
-      __builtin_prefetch(reinterpret_cast<char*>(next) + 1024, 1);
-      last_offset_ns = std::max(last_offset_ns, offset_ns);
-    } else {
-      Add(Span{span.start_ns, span.duration_ns, tid, span.name,
-               span.depth == model::SpanEvent::kDetached});
-    }
-    on_span(span);
-  }
-  packed_.resize(next - packed_.data());
-  runs_.push_back({tid, base_ns, base_ns + static_cast<int64_t>(last_offset_ns),
-                   static_cast<uint32_t>(begin), static_cast<uint32_t>(packed_.size())});
-  Count(packed_.size() - begin, runs_.back().last_ns);
-}
 
 template <typename Visit>
 size_t Chunk::ForEachSpan(int64_t since_ns, const int64_t* tid, Visit visit) const {

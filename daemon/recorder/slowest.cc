@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "daemon/model/caching.h"
+
 namespace ringside::recorder {
 namespace {
 
@@ -45,6 +47,34 @@ void Slowest::Offer(const Span& span, bool may_have_children) {
     awaiting_children_.push_back(&podium);
   }
   changed_ = true;
+}
+
+void Slowest::OfferAll(int64_t tid, std::span<const model::SpanEvent> spans) {
+  const int64_t* const floors = floors_.data();
+  if (floors_.size() > model::kCachedNames) {
+    for (const model::SpanEvent& span : spans) model::Fetch(floors[span.name]);
+  }
+  for (const model::SpanEvent& span : spans) {
+    if (span.duration_ns > floors[span.name]) [[unlikely]] {
+      __builtin_prefetch(&podiums_[span.name]);
+      contenders_.push_back(&span);
+    }
+  }
+  for (const model::SpanEvent* span : contenders_) {
+    if (const Podium* podium = podiums_[span->name].get()) {
+      for (const Instance& instance : podium->instances) __builtin_prefetch(&instance, 1);
+      __builtin_prefetch(&podium->size, 1);
+    }
+  }
+  for (const model::SpanEvent* span : contenders_) {
+    // An earlier contender may have raised the floor.
+    if (span->duration_ns <= floors[span->name]) continue;
+    const bool detached = span->depth == model::SpanEvent::kDetached;
+    // A span's last child comes just before it.
+    const bool leaf = detached || (span != spans.data() && span[-1].depth <= span->depth);
+    Offer({span->start_ns, span->duration_ns, tid, span->name, detached}, !leaf);
+  }
+  contenders_.clear();
 }
 
 void Slowest::AdoptChildren(const std::deque<std::shared_ptr<Chunk>>& chunks,

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -23,6 +24,8 @@ class Slowest {
   // By name: the duration that an instance must exceed to be offered.
   const int64_t* floors() const { return floors_.data(); }
   void Offer(const Span& span, bool may_have_children);
+  // Offers those of a thread's consecutive spans that exceed their floors.
+  void OfferAll(int64_t tid, std::span<const model::SpanEvent> spans);
 
   // Finds the children of what was offered since the last call, once that is in `chunks`.
   // `new_events` pays for the search, so that no pattern of spans can make it costly.
@@ -53,6 +56,8 @@ class Slowest {
   std::vector<int64_t> floors_;
   std::vector<std::unique_ptr<Podium>> podiums_;
   std::vector<Podium*> awaiting_children_;
+  // Within one OfferAll.
+  std::vector<const model::SpanEvent*> contenders_;
   size_t children_ = 0;
   // In spans that a search may look at.
   int64_t search_credit_ = kMaxSearchCredit;

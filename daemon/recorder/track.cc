@@ -56,22 +56,12 @@ bool Track::Add(const model::Source& source, const model::EventBatch& batch,
 
 void Track::AddSpans(const model::Thread& thread, std::span<const model::SpanEvent> spans,
                      Clock::time_point now) {
-  const int64_t* const floors = slowest_.floors();
-  const model::SpanEvent* const first = spans.data();
-  const auto offer = [&](const model::SpanEvent& span) __attribute__((noinline)) {
-    const bool detached = span.depth == model::SpanEvent::kDetached;
-    // A span's last child comes just before it.
-    const bool leaf = detached || (&span != first && (&span - 1)->depth <= span.depth);
-    slowest_.Offer({span.start_ns, span.duration_ns, thread.tid, span.name, detached}, !leaf);
-  };
+  slowest_.OfferAll(thread.tid, spans);
   while (!spans.empty()) {
     Chunk& chunk = OpenChunk(now);
     const size_t count = std::min(spans.size(), Chunk::kFullEvents - chunk.events());
     chunk.NameThread(thread.tid, thread.name);
-    chunk.AddSpans(thread.tid, spans.first(count), [floors, &offer](const model::SpanEvent& span) {
-      if (span.duration_ns > floors[span.name]) [[unlikely]]
-        offer(span);
-    });
+    chunk.AddSpans(thread.tid, spans.first(count));
     spans = spans.subspan(count);
   }
 }

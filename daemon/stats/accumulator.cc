@@ -16,46 +16,70 @@ constexpr size_t kOutsideCapacity = 32;
 constexpr int32_t kFreeWidth = 192;
 constexpr int32_t kMostWidth = 64 * 48;
 
+// Histogram::IndexOf for what is not negative.
+int32_t IndexOfWhole(int32_t value) {
+  return static_cast<int32_t>(std::bit_cast<uint64_t>(static_cast<double>(value)) >>
+                              model::Histogram::kDroppedBits);
+}
+
 }  // namespace
 
-void Accumulator::AddRow(std::span<const uint32_t> values) {
-  for (; values.size() > block_room_; values = values.subspan(1)) Add(values.front());
-  if (values.empty()) return;
-  block_room_ -= values.size();
-  uint32_t least = UINT32_MAX;
-  uint32_t most = 0;
-  double sum = 0;
-  double squares = 0;
-  // Durations crowd into one bucket, and each increment of it would wait for the one before.
-  const int32_t crowded = model::Histogram::IndexOf(values.front());
-  std::array<int32_t, kLongestRow> others;
-  size_t other_count = 0;
-  for (const uint32_t whole : values) {
-    least = std::min(least, whole);
-    most = std::max(most, whole);
-    const double value = whole;
-    sum += value - center_;
-    squares += (value - center_) * (value - center_);
-    const auto index =
-        static_cast<int32_t>(std::bit_cast<uint64_t>(value) >> model::Histogram::kDroppedBits);
-    others[other_count] = index;
-    other_count += static_cast<size_t>(index != crowded);
+void Accumulator::AddRow(const Row& row) {
+  constexpr uint32_t kCount = std::tuple_size_v<Row>;
+  if (block_room_ == 0) StartBlock(row.front());
+  if (block_room_ < kCount) {
+    for (const int32_t value : row) Add(value);
+    return;
+  }
+  block_room_ -= kCount;
+
+  // With a fixed length and signed values, compilers vectorize this loop.
+  int32_t least = kMostInRow;
+  int32_t most = 0;
+  Row indices;
+  for (size_t i = 0; i < kCount; ++i) {
+    least = std::min(least, row[i]);
+    most = std::max(most, row[i]);
+    indices[i] = IndexOfWhole(row[i]);
   }
   min_ = std::min<double>(min_, least);
   max_ = std::max<double>(max_, most);
-  block_sum_ += sum;
-  block_squares_ += squares;
-  Count(crowded, values.size() - other_count);
-  for (size_t i = 0; i < other_count; ++i) Count(others[i], 1);
+
+  // The moments are exact round the least value, and are then moved to the block's center.
+  uint64_t sum = 0;
+  uint64_t squares = 0;
+#pragma GCC unroll 8
+  for (const int32_t value : row) {
+    const auto excess = static_cast<uint32_t>(value - least);
+    sum += excess;
+    squares += uint64_t{excess} * excess;
+  }
+  const double shift = least - center_;
+  const double shifted_sum = static_cast<double>(sum) + (kCount * shift);
+  block_sum_ += shifted_sum;
+  block_squares_ +=
+      static_cast<double>(squares) + (shift * (static_cast<double>(sum) + shifted_sum));
+
+  // Durations crowd into one bucket, and each increment of it would wait for the one before.
+  const int32_t crowded = indices.front();
+  size_t others = kCount;
+  if (const auto slot = static_cast<uint32_t>(crowded - window_start_); slot < window_size_) {
+    others = 0;
+#pragma GCC unroll 8
+    for (const int32_t index : indices) {
+      indices[others] = index;
+      others += static_cast<size_t>(index != crowded);
+    }
+    window_[slot] += kCount - others;
+  }
+  for (size_t i = 0; i < others; ++i) Count(indices[i]);
 }
 
 void Accumulator::StartBlock(double value) {
-  block_room_ = 0;
   FoldBlock();
   if (before_.count % kValuesPerWindow == 0) FoldWindow();
   center_ = before_.count == 0 ? value : before_.mean;
-  block_size_ = kBlockSize;
-  block_room_ = kBlockSize - 1;
+  block_size_ = block_room_ = kBlockSize;
 }
 
 void Accumulator::FoldBlock() {
@@ -70,18 +94,17 @@ void Accumulator::FoldBlock() {
   block_sum_ = block_squares_ = 0;
 }
 
-void Accumulator::CountOutside(int32_t index, uint32_t times) {
+void Accumulator::CountOutside(int32_t index) {
   // Zero is further from every duration than a window reaches.
   if (index == 0) {
-    zeros_ += times;
+    ++zeros_;
     return;
   }
-  if (times > 1) before_.histogram.Add(index, times - 1);
   if (outside_.size() == outside_.capacity()) {
     outside_.reserve(outside_.empty() ? 4 : kOutsideCapacity);
   }
   outside_.push_back(index);
-  if (outside_.size() == kOutsideCapacity || (times > 1 && window_size_ == 0)) FoldOutside();
+  if (outside_.size() == kOutsideCapacity) FoldOutside();
 }
 
 // Widens the window towards the values that missed it, as far as their number justifies. The rest

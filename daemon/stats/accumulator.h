@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "daemon/model/aggregate.h"
@@ -19,23 +19,31 @@ class Accumulator {
  public:
   // `value` is finite.
   void Add(double value) {
-    if (block_room_-- == 0) [[unlikely]] {
+    if (block_room_ == 0) [[unlikely]] {
       StartBlock(value);
     }
+    --block_room_;
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
     const double distance = value - center_;
     block_sum_ += distance;
     block_squares_ += distance * distance;
-    Count(model::Histogram::IndexOf(value), 1);
+    Count(model::Histogram::IndexOf(value));
   }
 
-  // The same as adding each, in a third of the time.
-  static constexpr size_t kLongestRow = 32;
-  void AddRow(std::span<const uint32_t> values);
+  // Values from 0 to kMostInRow, whose squares can be summed exactly.
+  using Row = std::array<int32_t, 32>;
+  static constexpr int32_t kMostInRow = (1 << 29) - 1;
+  // The same as adding each, in a fraction of the time.
+  void AddRow(const Row& row);
 
-  // Starts to fetch the counter that adding `value` would touch.
-  void Prefetch(double value) const {
+  // These start to fetch what adding would touch: first the fields, and then `value`'s counter.
+  // GCC drops a call to a function that only prefetches, unless it is inlined first.
+  [[gnu::always_inline]] void PrefetchFields() const {
+    __builtin_prefetch(&block_room_, 1);
+    __builtin_prefetch(&block_squares_, 1);
+  }
+  [[gnu::always_inline]] void PrefetchCounter(double value) const {
     const auto slot = static_cast<uint32_t>(model::Histogram::IndexOf(value) - window_start_);
     if (slot < window_size_) __builtin_prefetch(&window_[slot], 1);
   }
@@ -47,18 +55,18 @@ class Accumulator {
   model::Distribution Take();
 
  private:
-  void Count(int32_t index, uint32_t times) {
+  void Count(int32_t index) {
     if (const auto slot = static_cast<uint32_t>(index - window_start_); slot < window_size_)
         [[likely]] {
-      window_[slot] += times;
+      ++window_[slot];
     } else {
-      CountOutside(index, times);
+      CountOutside(index);
     }
   }
 
   void StartBlock(double value);
   void FoldBlock();
-  void CountOutside(int32_t index, uint32_t times);
+  void CountOutside(int32_t index);
   void FoldOutside();
   void FoldWindow();
 

@@ -1,10 +1,10 @@
 // Each span name's time and self time.
 
-#include <array>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "daemon/model/caching.h"
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/name_table.h"
 #include "daemon/stats/rows.h"
@@ -30,8 +30,8 @@ class SpanReducer final : public Reducer {
 
   void Flush(const model::Source& source, model::Update& update, bool /*ended*/) override {
     for (model::NameId name = 0; name < staged_counts_.size(); ++name) {
-      if (staged_counts_[name] > 0) {
-        series_[name].time.recorded.AddRow(std::span(staged_[name]).first(staged_counts_[name]));
+      for (const int32_t duration_ns : std::span(staged_[name]).first(staged_counts_[name])) {
+        series_[name].time.recorded.Add(duration_ns);
       }
     }
     staged_counts_ = std::vector<uint8_t>();
@@ -56,12 +56,11 @@ class SpanReducer final : public Reducer {
     uint64_t self_ns = 0;
   };
 
-  struct alignas(64) Durations : std::array<uint32_t, Accumulator::kLongestRow> {};
+  struct alignas(64) Durations : Accumulator::Row {};
 
   // A quiet process does without the memory for staging.
   static constexpr size_t kBusyBatch = 256;
-  static constexpr size_t kCachedNames = 2048;
-  static constexpr ptrdiff_t kLookAhead = 16;
+  static constexpr size_t kRowSize = std::tuple_size_v<Accumulator::Row>;
 
   void Record(const model::SpanEvent& span) {
     series_[span.name].time.recorded.Add(static_cast<double>(span.duration_ns));
@@ -72,30 +71,28 @@ class SpanReducer final : public Reducer {
   void Stage(const model::Source& source, std::span<const model::SpanEvent> spans) {
     staged_counts_.resize(source.names.size());
     staged_.resize(source.names.size());
-    const bool many_names = staged_.size() > kCachedNames;
+    const bool many_names = staged_.size() > model::kCachedNames;
     uint8_t* const counts = staged_counts_.data();
     Durations* const staged = staged_.data();
-    const model::SpanEvent* const last = &spans.back();
+    if (many_names) {
+      for (const model::SpanEvent& span : spans) model::Fetch(staged[span.name][counts[span.name]]);
+    }
     for (const model::SpanEvent& span : spans) {
-      if (many_names && last - &span >= kLookAhead) {
-        const model::NameId later = (&span)[kLookAhead].name;
-        __builtin_prefetch(&staged[later][counts[later]], 1);
-      }
       const model::NameId name = span.name;
-      if (span.duration_ns > UINT32_MAX) [[unlikely]] {
+      if (span.duration_ns > Accumulator::kMostInRow) [[unlikely]] {
         Record(span);
         continue;
       }
       const size_t count = counts[name];
-      staged[name][count] = static_cast<uint32_t>(span.duration_ns);
-      counts[name] = (count + 1) % Accumulator::kLongestRow;
-      if (count + 1 == Accumulator::kLongestRow) [[unlikely]]
+      staged[name][count] = static_cast<int32_t>(span.duration_ns);
+      counts[name] = (count + 1) % kRowSize;
+      if (count + 1 == kRowSize) [[unlikely]]
         full_.emplace_back(name, staged[name]);
     }
     // In separate loops, so that the misses of all rows overlap.
     if (many_names) {
-      for (const auto& [name, row] : full_) __builtin_prefetch(&series_[name], 1);
-      for (const auto& [name, row] : full_) series_[name].time.recorded.Prefetch(row[0]);
+      for (const auto& [name, row] : full_) series_[name].time.recorded.PrefetchFields();
+      for (const auto& [name, row] : full_) series_[name].time.recorded.PrefetchCounter(row[0]);
     }
     for (const auto& [name, row] : full_) series_[name].time.recorded.AddRow(row);
     full_.clear();

@@ -40,6 +40,39 @@ TEST(AccumulatorTest, AgreesWithAddingValuesOneByOne) {
   }
 }
 
+TEST(AccumulatorTest, RowsAgreeWithAddingValuesOneByOne) {
+  constexpr int32_t kMost = Accumulator::kMostInRow;
+  std::mt19937_64 random(1);
+  for (const auto& [least, most] : {std::pair(0, 3), std::pair(20, 40), std::pair(0, kMost),
+                                    std::pair(kMost - 3, kMost), std::pair(kMost, kMost)}) {
+    // Single values first make rows straddle the blocks.
+    for (const int singles : {0, 5}) {
+      std::uniform_int_distribution<int32_t> draw(least, most);
+      Accumulator fast;
+      model::Distribution plain;
+      for (int i = 0; i < singles; ++i) {
+        fast.Add(least);
+        plain.Add(least);
+      }
+      for (int i = 0; i < 300; ++i) {
+        Accumulator::Row row;
+        for (int32_t& value : row) {
+          value = draw(random);
+          plain.Add(value);
+        }
+        fast.AddRow(row);
+      }
+      const model::Distribution taken = fast.Take();
+      EXPECT_EQ(taken.count, plain.count);
+      EXPECT_EQ(taken.min, plain.min);
+      EXPECT_EQ(taken.max, plain.max);
+      EXPECT_TRUE(taken.histogram == plain.histogram) << least << " to " << most;
+      EXPECT_NEAR(taken.mean, plain.mean, 1e-12 * plain.mean);
+      EXPECT_NEAR(taken.Stddev(), plain.Stddev(), 1e-5 * plain.Stddev());
+    }
+  }
+}
+
 TEST(AccumulatorTest, KeepsTheDeviationOfLongNearlyEqualDurations) {
   constexpr double kDayNs = 86'400e9;
   Accumulator durations;
