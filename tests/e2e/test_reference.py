@@ -32,7 +32,7 @@ def test_every_command_and_flag_of_the_help_is_in_both(host):
     "words, expected",
     [
         (["dae"], ["daemon"]),
-        (["daemon", "--forw"], ["--forward", "--forward-interval"]),
+        (["daemon", "--tls-c"], ["--tls-ca", "--tls-cert"]),
         (["daemon", "--emb"], []),
         (["spans", "--job", "--"], []),
         (["run", "--", "sha256s"], ["sha256sum"]),
