@@ -14,8 +14,11 @@ MS = 1_000_000
 # Python is not built with the sanitizers.
 pytestmark = pytest.mark.unsanitized
 
-if not HOOKS.exists():
-    missing("the Python package")
+
+@pytest.fixture(scope="module", autouse=True)
+def needs_the_package():
+    if not HOOKS.exists():
+        missing("the Python package")
 
 
 def record(host, source, *flags, python=sys.executable, **options):

@@ -14,6 +14,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <memory>
 #include <random>
 #include <ringside/ringside.hpp>
 #include <string>
@@ -84,14 +85,14 @@ int main(int /*argc*/, char** argv) {
   std::mt19937_64 random(std::stoull(argv[2]));
   std::signal(SIGCHLD, SIG_IGN);
 
-  auto* image = new Image(tallies, ++taken);
+  auto image = std::make_unique<Image>(tallies, ++taken);
   // A process has less than one child on average, so families die out.
   for (uint64_t roll = 0; all_exit == 0 && (roll = random() % 1000) >= 6;) {
     if (roll < 9) {
       const uint64_t child_seed = random();
       if (fork() == 0) {
         random.seed(child_seed);
-        image = new Image(tallies, ++taken);
+        image = std::make_unique<Image>(tallies, ++taken);
       }
     } else if (roll < 12) {
       image->tally().replaced_ns = NowNs();
@@ -99,7 +100,7 @@ int main(int /*argc*/, char** argv) {
       return 1;
     } else if (roll < 14) {
       // Dies at a random moment of its recording, with more than one thread at work.
-      std::thread([image] { image->Record(UINT64_MAX); }).detach();
+      std::thread([&image] { image->Record(UINT64_MAX); }).detach();
       image->Record(random() % 20'000);
       raise(SIGKILL);
     } else if (roll < 16) {
@@ -108,7 +109,7 @@ int main(int /*argc*/, char** argv) {
     } else if (roll < 120) {
       std::vector<std::jthread> threads(1 + (random() % 4));
       for (std::jthread& thread : threads) {
-        thread = std::jthread([image, rounds = random() % 500] { image->Record(rounds); });
+        thread = std::jthread([&image, rounds = random() % 500] { image->Record(rounds); });
       }
     } else {
       image->Record(random() % 100);
