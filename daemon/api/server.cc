@@ -28,10 +28,12 @@ namespace {
 
 using SteadyClock = std::chrono::steady_clock;
 
-// Tells a socket from a later one with the same descriptor; 0 if it is closed.
+// Tells a socket from a later one with the same descriptor; 0 if it is closed. It goes by the path,
+// because the number may be another thread's by now.
 ino_t SocketIdentity(int fd) {
   struct stat status{};
-  return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+  const std::string path = "/proc/self/fd/" + std::to_string(fd);
+  return stat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 struct LocalUser {
