@@ -1,10 +1,12 @@
 #include <ringside/ringside.h>
 
-/* Calls `inside` within a span, if there is one. */
-void Record(void (*inside)(void (*)(void))) {
+typedef void (*Function)(void);
+
+/* Calls `inside`, another Record, within a span, if there is one. */
+void Record(Function inside) {
   RINGSIDE_USAGE_ONCE("plugin.any");
   RINGSIDE_SPAN("plugin." PLUGIN);
-  if (inside != NULL) inside(NULL);
+  if (inside != NULL) ((void (*)(Function))inside)(NULL);
 }
 
 __attribute__((destructor)) static void Unload(void) { RINGSIDE_SPAN("unload." PLUGIN); }

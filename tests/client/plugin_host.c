@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef void (*Inner)(void (*)(void));
+typedef void (*Inner)(void);
 
 static void* Load(const char* path) {
   void* plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);

@@ -1,5 +1,6 @@
 // A stand-in for libnvidia-ml.so.1. Device 1 is busy, at its power cap and too hot.
 
+#include <array>
 #include <cstring>
 
 extern "C" {
@@ -12,8 +13,8 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, void** handle) {
   return 0;
 }
 
-int nvmlDeviceGetUtilizationRates(void* handle, unsigned* percents) {
-  percents[0] = handle == reinterpret_cast<void*>(0x24L) ? 100 : 30;
+int nvmlDeviceGetUtilizationRates(void* handle, std::array<unsigned, 2>* percents) {
+  (*percents)[0] = handle == reinterpret_cast<void*>(0x24L) ? 100 : 30;
   return 0;
 }
 
