@@ -69,6 +69,7 @@ def test_linking_alone_does_nothing(host, daemon):
     assert host.query("processes")["processes"] == []
 
 
+@pytest.mark.unsanitized  # Those builds use clang, and only g++ can join the copies.
 @pytest.mark.parametrize("names", [("static_a", "static_b"), ("static_a", "shared")])
 def test_copies_in_plugins_act_as_one(host, daemon, names):
     host.execute(host.program("client_plugin_host"), *(plugin(host, name) for name in names))

@@ -308,6 +308,7 @@ def test_a_launch_bound_job_is_not_sampled_until_a_capture_asks(host, daemon):
     assert counts(host).keys() == {"early", "captured"}
 
 
+@pytest.mark.unsanitized  # A sanitizer holds on to freed memory.
 def test_memory_stays_flat_and_a_long_span_keeps_all_its_work(host, daemon):
     """RINGSIDE_TEST_GRAPH_KERNELS=30000000 is the long form."""
     launches = int(os.environ.get("RINGSIDE_TEST_GRAPH_KERNELS", "900000")) // 3000
