@@ -91,4 +91,5 @@ def spans():
     print(json.dumps({"ours": time_ns(ringside.span, 100_000), "theirs": theirs}))
 
 
-globals()[sys.argv[1]](*sys.argv[2:])
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
