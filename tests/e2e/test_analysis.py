@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from director import Director, record
-from grpc_tools import call
+from grpcurl import call
 from harness import wait_for
 
 # In microseconds.

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from director import Director, record
-from grpc_tools import call, grpcurl
+from grpcurl import call, grpcurl
 from harness import ROOT
 
 SPANS = "ringside.v1.Query/Spans"

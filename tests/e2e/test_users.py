@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from director import Director
-from grpc_tools import call, grpcurl
+from grpcurl import call, grpcurl
 from harness import tool, wait_for
 
 ALICE, BOB, READER, READERS = 61001, 61002, 61003, 61100
