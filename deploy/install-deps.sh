@@ -27,6 +27,7 @@ for group in "$@"; do
         libgtest-dev libgmock-dev librapidcheck-dev libconcurrentqueue-dev liblttng-ust-dev
         lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container dpkg-dev
         prometheus victoria-metrics chromium chromium-driver
+        golang-go golang-google-grpc-dev golang-google-protobuf-dev protoc-gen-go protoc-gen-go-grpc
       )
       conda+=(
         python=3.12 pytorch-cpu numpy pytest pytest-timeout pytest-xdist pip grpcio protobuf
