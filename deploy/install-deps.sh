@@ -27,7 +27,9 @@ for group in "$@"; do
         libgtest-dev libgmock-dev librapidcheck-dev libconcurrentqueue-dev liblttng-ust-dev
         lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container dpkg-dev
         prometheus victoria-metrics chromium chromium-driver
-        golang-go golang-google-grpc-dev golang-google-protobuf-dev protoc-gen-go protoc-gen-go-grpc
+        golang-go golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
+        # Else apt takes 1.3, which cannot read what protoc-gen-go writes.
+        golang-github-golang-protobuf-1-5-dev
       )
       conda+=(
         python=3.12 pytorch-cpu numpy pytest pytest-timeout pytest-xdist pip grpcio protobuf

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from harness import BUILD, ROOT, missing, tool
+from manual import example
 from scenarios import counts
 
 LIBRARY = BUILD / "lib" / "libringside.so"
@@ -48,8 +49,7 @@ def test_the_headers_are_clean_for_strict_users(host):
 
 @pytest.mark.unsanitized
 def test_the_manuals_examples_run(host, daemon):
-    manual = (ROOT / "docs" / "c-and-cpp.md").read_text()
-    program, dag = re.findall(r"```cpp\n(.*?)```", manual, re.S)
+    program, dag = example("c-and-cpp.md", "int main"), example("c-and-cpp.md", "ringside::Dag")
     source = host.folder / "app.cc"
     source.write_text(program.replace("int main() {", "int main() {\n" + dag))
     include, library = f"-I{ROOT}/client/include", LIBRARY.with_suffix(".a")

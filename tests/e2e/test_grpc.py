@@ -1,14 +1,16 @@
 """Other gRPC clients get the answers of the command line."""
 
 import json
-import re
 import sys
+from pathlib import Path
 
 import pytest
 from director import Director, record
 from grpcurl import call, grpcurl
-from harness import ROOT
+from harness import ROOT, missing, tool
+from manual import example
 
+DEBIAN_GO = Path("/usr/share/gocode")
 SPANS = "ringside.v1.Query/Spans"
 
 
@@ -40,20 +42,45 @@ def test_grpcurl_gets_the_same_rows(served, command):
     assert theirs["coverage"]["recorded"] == ours["coverage"]["recorded"]
 
 
-def test_the_documented_python_client_gets_the_same_rows(served, tmp_path):
-    page = (ROOT / "docs" / "grpc.md").read_text().partition("## From Python")[2]
-    generate, client = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+def python_client(host, folder, env):
+    host.execute("bash", "-ec", example("grpc.md", "--python_out"), cwd=folder, env=env)
+    (folder / "client.py").write_text(example("grpc.md", "import grpc"))
+    return sys.executable, folder / "client.py"
+
+
+def go_client(host, folder, env):
+    """Takes gRPC from Debian's packages, and not from the network."""
+    if not DEBIAN_GO.joinpath("src/google.golang.org/grpc").exists():
+        missing("golang-google-grpc-dev")
+    host.execute("bash", "-ec", example("grpc.md", "--go_out"), cwd=folder, env=env)
+    (folder / "main.go").write_text(example("grpc.md", "package main"))
+    env = {"GO111MODULE": "off", "GOPATH": f"{folder.parents[1]}:{DEBIAN_GO}", "GOFLAGS": None}
+    host.execute(tool("go"), "build", "-o", "client", ".", cwd=folder, env=env, timeout=600)
+    return (folder / "client",)
+
+
+@pytest.mark.parametrize("build", [python_client, go_client])
+def test_the_documented_clients_get_the_same_rows(served, tmp_path, build):
     (tmp_path / "share" / "ringside").mkdir(parents=True)
     (tmp_path / "share" / "ringside" / "proto").symlink_to(ROOT / "proto")
-    (tmp_path / "client.py").write_text(client)
-    served.execute("bash", "-ec", generate, cwd=tmp_path, env={"PREFIX": tmp_path})
+    folder = tmp_path / "src" / "client"
+    folder.mkdir(parents=True)
+    client = build(served, folder, {"PREFIX": tmp_path})
 
-    printed = served.execute(sys.executable, tmp_path / "client.py", served.api_socket, "train")
+    printed = served.execute(*client, served.api_socket, "train")
     assert printed.stdout.splitlines() == [
         f"{span['name']} {span['time']['count']} {span['time']['total_ns']}"
         for span in served.query("spans")["spans"]
     ]
     assert printed.stdout.count("\n") == 250
+
+
+def test_the_documented_grpcurl_calls(served):
+    tool("grpcurl")
+    calls = example("grpc.md", "grpcurl", {"/run/ringside/api.sock": served.api_socket})
+    printed = served.execute("bash", "-ec", calls).stdout
+    assert "rpc Spans" in printed
+    assert printed.count('"name": "name') == 5
 
 
 def test_health(served):
