@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs benchmarks: each executable NAME.py in this folder.
+# Ends with the targets that were missed, and leaves all that it printed in build/bench.log.
 # Usage: tests/bench/run.sh [NAME...]      default: all
 set -euo pipefail
 # shellcheck source=deploy/common.sh
@@ -27,8 +28,12 @@ configure build -DRINGSIDE_BUILD_TESTS=ON -DRINGSIDE_OPENTELEMETRY_DIR="$cache_d
 build build
 
 status=0
+log=build/bench.log
+: >"$log"
 for script in "${scripts[@]}"; do
   printf '\n==== %s\n' "$script"
-  tools_python "$script" || status=1
+  PYTHONUNBUFFERED=1 tools_python "$script" | tee -a "$log" || status=1
 done
+printf '\n==== targets: %d met, %d missed\n' "$(grep -c ' met$' "$log")" "$(grep -c 'MISSED$' "$log")"
+grep 'MISSED$' "$log" || true
 exit "$status"

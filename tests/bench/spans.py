@@ -15,6 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import BUILD, Host
+from verdicts import show
 
 # In namespaces of its own, LTTng's daemon meets no other and ends with the benchmark. Its buffers
 # hold a whole round, so that it drops nothing.
@@ -36,11 +37,6 @@ OWN_NAMESPACES = ("unshare", "--mount", "--net", "--pid", "--fork")
 def figures(host: Host, *command: object) -> dict[str, float]:
     lines = host.execute(*command).stdout.splitlines()
     return {name: float(number) for name, number in map(str.split, lines)}
-
-
-def show(what: str, measured: str, target: str = "", met: bool | None = None) -> None:
-    verdict = {None: "", True: "met", False: "MISSED"}[met]
-    print(f"{what:<36}{measured:<44}{target:<16}{verdict}".rstrip())
 
 
 def show_ratio(what: str, ns: float, floor: str, floor_ns: float, most: float | None) -> None:
