@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "daemon/model/kinds.h"
 #include "daemon/recorder/recorder.h"
@@ -15,7 +16,7 @@ constexpr size_t kPassEvents = 4096;
 constexpr uint32_t kNoParent = UINT32_MAX;
 
 // When a live process would have recorded it.
-int64_t ArrivalOf(const model::SpanEvent& span) { return span.start_ns + span.duration_ns; }
+int64_t ArrivalOf(const model::SpanEvent& span) { return span.end_ns(); }
 int64_t ArrivalOf(const model::StepEvent& step) { return step.start_ns + step.duration_ns; }
 int64_t ArrivalOf(const model::ValueEvent& value) { return value.time_ns; }
 int64_t ArrivalOf(const model::GpuEvent& work) {
@@ -52,10 +53,9 @@ class Queue {
     if (left_.size() > kPassEvents) until_ns = std::min(until_ns, ArrivalOf(left_[kPassEvents]));
   }
 
-  void TakeUpTo(int64_t until_ns, std::vector<Event>& taken) {
+  std::span<const Event> TakeUpTo(int64_t until_ns) {
     const auto end = std::ranges::upper_bound(left_, until_ns, {}, kArrival);
-    taken.assign(left_.begin(), end);
-    left_ = {end, left_.end()};
+    return {std::exchange(left_, {end, left_.end()}).begin(), end};
   }
 
   size_t size() const { return left_.size(); }
@@ -119,14 +119,14 @@ class Replayer {
   void Pass(int64_t until_ns) {
     for (model::ThreadId thread = 0; thread < spans_.size(); ++thread) {
       batch_.thread = thread;
-      spans_[thread].TakeUpTo(until_ns, batch_.spans);
+      batch_.spans.Assign(spans_[thread].TakeUpTo(until_ns));
       if (!batch_.spans.empty()) Deliver();
       ListOpenSpans(thread, until_ns);
     }
     batch_.thread = main_thread_;
-    steps_.TakeUpTo(until_ns, batch_.steps);
-    values_.TakeUpTo(until_ns, batch_.values);
-    gpu_.TakeUpTo(until_ns, batch_.gpu);
+    std::ranges::copy(steps_.TakeUpTo(until_ns), std::back_inserter(batch_.steps));
+    std::ranges::copy(values_.TakeUpTo(until_ns), std::back_inserter(batch_.values));
+    std::ranges::copy(gpu_.TakeUpTo(until_ns), std::back_inserter(batch_.gpu));
     Deliver();
     if (until_ns != INT64_MAX) stats_.EndPass(until_ns + 1);
   }

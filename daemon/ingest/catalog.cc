@@ -108,6 +108,10 @@ bool Catalog::DefineName(Body& body) {
     *place =
         Meaning{RoleOf(name.kind), name.text != layout::kOverflowName, OverflowName(name.kind)};
   }
+  if (place->role == Role::kSpan) {
+    span_names_.resize(meanings_.size(), kNoSpan);
+    span_names_[definition.id] = place->index;
+  }
   return true;
 }
 

@@ -59,7 +59,9 @@ class Catalog {
               model::EventBatch& batch);
 
   Meaning MeaningOf(uint32_t id) const { return id < meanings_.size() ? meanings_[id] : Meaning{}; }
-  std::span<const Meaning> meanings() const { return meanings_; }
+  // By id: the name of a span, or kNoSpan. The same as MeaningOf tells, in a form for vector code.
+  std::span<const model::NameId> span_names() const { return span_names_; }
+  static constexpr model::NameId kNoSpan = UINT32_MAX;
   const model::Loss& LossAt(uint32_t index) const { return losses_[index]; }
 
  private:
@@ -83,6 +85,7 @@ class Catalog {
   bool refused_any_ = false;
   bool identified_ = false;
   std::vector<Meaning> meanings_;
+  std::vector<model::NameId> span_names_ = {kNoSpan};
   std::vector<model::Loss> losses_;
   // By NameId: whether its first use has come.
   std::vector<bool> used_;

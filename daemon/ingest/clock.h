@@ -35,6 +35,38 @@ class HostClock {
   double ns_per_tick_ = 0;
 };
 
+// A scale is a fixed-point number of nanoseconds for each tick, with this many bits of fraction.
+inline constexpr int kScaleBits = 60;
+
+// Converts the 2^32 ticks from first_ticks() on, exactly as the SourceClock that made it would. It
+// multiplies only 32-bit numbers, which processors do several at a time.
+class ClockWindow {
+ public:
+  ClockWindow(uint64_t scale, uint64_t first_ticks, int64_t first_ns, uint64_t first_fraction)
+      : scale_(scale),
+        first_ticks_(first_ticks),
+        first_ns_(first_ns),
+        first_fraction_(first_fraction) {}
+
+  uint64_t first_ticks() const { return first_ticks_; }
+  int64_t Time(uint32_t offset_ticks) const {
+    return first_ns_ + Scale(offset_ticks, first_fraction_);
+  }
+  int64_t Duration(uint32_t ticks) const { return Scale(ticks, uint64_t{1} << (kScaleBits - 1)); }
+
+ private:
+  int64_t Scale(uint64_t ticks, uint64_t fraction) const {
+    const uint64_t low = (ticks * (scale_ & UINT32_MAX)) + (fraction & UINT32_MAX);
+    const uint64_t high = (ticks * (scale_ >> 32)) + (fraction >> 32) + (low >> 32);
+    return static_cast<int64_t>(high >> (kScaleBits - 32));
+  }
+
+  uint64_t scale_;
+  uint64_t first_ticks_;
+  int64_t first_ns_;
+  uint64_t first_fraction_;
+};
+
 // One producer's clock. Its rate never changes, so that a name's total agrees with its single
 // durations, and a child lies within its parent however far apart the two are read.
 class SourceClock {
@@ -57,6 +89,12 @@ class SourceClock {
     const SignedWide since = static_cast<int64_t>((ticks - origin_ticks_) << kWholeBits);
     return static_cast<int64_t>((since * static_cast<int64_t>(scale_)) >> 64) + origin_ns_;
   }
+  // Reaches as far before `ticks` as after them.
+  ClockWindow WindowRound(uint64_t ticks) const {
+    const uint64_t first_ticks = ticks - (uint64_t{1} << 31);
+    return {scale_, first_ticks, Time(first_ticks),
+            ((first_ticks - origin_ticks_) * scale_) % kOne};
+  }
   // As Duration, for a sum of any size.
   uint64_t Total(uint64_t ticks) const {
     return static_cast<uint64_t>(((Wide{ticks} * scale_) + (kOne / 2)) / kOne);
@@ -77,9 +115,8 @@ class SourceClock {
  private:
   using Wide = __uint128_t;
   using SignedWide = __int128_t;
-  // Of a scale, which is a fixed-point number.
-  static constexpr int kWholeBits = 4;
-  static constexpr uint64_t kOne = uint64_t{1} << (64 - kWholeBits);
+  static constexpr int kWholeBits = 64 - kScaleBits;
+  static constexpr uint64_t kOne = uint64_t{1} << kScaleBits;
 
   static int64_t Bounded(SignedWide ns) {
     return static_cast<int64_t>(std::clamp<SignedWide>(ns, 0, kMostNs));

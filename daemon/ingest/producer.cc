@@ -59,8 +59,7 @@ void Producer::Add(const model::EventBatch& batch) {
   }
   for (const model::DagTotal& total : batch.dag_totals) counted_events_ += total.runs;
   if (!batch.spans.empty()) {
-    const model::SpanEvent& last = batch.spans.back();
-    latest_event_ns_ = std::max(latest_event_ns_, last.start_ns + last.duration_ns);
+    latest_event_ns_ = std::max(latest_event_ns_, batch.spans[batch.spans.size() - 1].end_ns());
   }
   stats_.Add(batch);
   recording_->Add(batch);

@@ -66,7 +66,6 @@ void RegionReader::Reach() {
 bool RegionReader::Continue(model::EventBatch& batch, Sink& sink) {
   Feed feed{*region_, catalog_, clock_, source_, batch};
   for (uint64_t cost = 0; cost < kSliceCost && stage_ != Stage::kOver;) cost += Step(feed, sink);
-  batch.spans.clear();
   if (feed.malformed > 0) {
     batch.losses.push_back({kMalformedReason, "", {.refused = feed.malformed}});
     if (!std::exchange(told_of_malformed_, true)) {
@@ -230,9 +229,7 @@ uint64_t RegionReader::ReadRing(Feed& feed, Sink& sink) {
   const uint64_t words = thread.ring.Read(SlotOf(thread), thread.head, feed);
   if (thread.ring.Release(SlotOf(thread))) sink.EventsLost(previous_pass_ns_, clock_.Update());
   sink.Add(feed.batch);
-  std::vector<model::SpanEvent> reused = std::move(feed.batch.spans);
   feed.batch.Clear();
-  feed.batch.spans = std::move(reused);
   return kThreadCost + words;
 }
 

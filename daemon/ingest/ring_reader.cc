@@ -7,7 +7,7 @@
 #include <cstring>
 #include <optional>
 
-#include "daemon/model/caching.h"
+#include "daemon/ingest/span_block.h"
 
 namespace ringside::ingest {
 namespace {
@@ -38,68 +38,35 @@ class RecordDecoder {
   // The words that one batch took, or nothing after a malformed record.
   std::optional<uint64_t> Decode() {
     const Word* const stop = first_ + std::min<uint64_t>(end_ - first_, kWordsPerBatch);
-    feed_.batch.spans.resize(((stop - first_) / kWordsOf<layout::SpanRecord>)+1);
-    next_span_ = feed_.batch.spans.data();
-    FetchMeanings(stop);
+    feed_.batch.spans.Resize(((stop - first_) / kSpanWords) + kSpansInBlock);
     bool sound = true;
-    while (sound && next_ < stop) {
-      DecodePlainSpans(stop);
+    for (size_t spans_in_a_row = 0; sound && next_ < stop;) {
+      if (spans_in_a_row >= kSpansBeforeBlock) DecodeBlocks(stop);
       if (next_ >= stop) break;
       const auto tag = LoadRecord<layout::Tag>(next_);
       // A batch has one thread.
       if (tag.type == layout::EventType::kThread && next_ != first_) break;
       sound = DecodeRecord(tag.type);
+      const bool is_plain = tag.type == layout::EventType::kSpan && tag.flags == 0;
+      spans_in_a_row = is_plain ? (spans_in_a_row % kSpansBeforeBlock) + 1 : 0;
     }
-    feed_.batch.spans.resize(next_span_ - feed_.batch.spans.data());
+    feed_.batch.spans.Resize(span_count_);
     if (!sound) return std::nullopt;
     return next_ - first_;
   }
 
  private:
-  // Takes every record for a span. A wrong guess only fetches in vain.
-  void FetchMeanings(const Word* stop) const {
-    const std::span<const Meaning> meanings = feed_.catalog.meanings();
-    if (meanings.size() <= model::kCachedNames) return;
-    for (const Word* next = first_; next < stop; next += kWordsOf<layout::SpanRecord>) {
-      const auto id = static_cast<uint32_t>(next->load(std::memory_order_relaxed));
-      if (id < meanings.size()) model::Fetch(meanings[id]);
-    }
-  }
+  static constexpr size_t kSpanWords = kWordsOf<layout::SpanRecord>;
+  // A block is wasted where other records soon follow.
+  static constexpr size_t kSpansBeforeBlock = 8;
 
-  // Nearly all records of a busy process are spans in ticks. Everything is in locals here, because
-  // the compiler would load members again after each atomic.
-  [[gnu::noinline]] void DecodePlainSpans(const Word* stop) {
-    constexpr uint64_t kWords = kWordsOf<layout::SpanRecord>;
-    constexpr uint64_t kPrefetchedWords = 256;
-    // Taking the word apart by hand saves a third of the loop's instructions.
-    constexpr uint64_t kPlainSpan = uint64_t{static_cast<uint8_t>(layout::EventType::kSpan)} << 56;
-    static_assert(std::bit_cast<uint64_t>(layout::Tag{1, 2, 0, layout::EventType::kSpan}) ==
-                  (kPlainSpan | uint64_t{2} << 32 | 1));
-    if (static_cast<uint64_t>(end_ - next_) < kWords) return;
-    const Word* const limit = std::min(stop, end_ - (kWords - 1));
-    const SourceClock clock = feed_.clock;
-    const std::span<const Meaning> meanings = feed_.catalog.meanings();
-    const Word* next = next_;
-    model::SpanEvent* span = next_span_;
-    for (; next < limit; next += kWords) {
-      __builtin_prefetch(next + kPrefetchedWords);
-      const uint64_t tag = next->load(std::memory_order_relaxed);
-      const auto id = static_cast<uint32_t>(tag);
-      if (tag >> 48 != kPlainSpan >> 48 || id >= meanings.size()) break;
-      const Meaning meaning = meanings[id];
-      if (meaning.role != Role::kSpan) break;
-      *span++ = {clock.Time(next[1].load(std::memory_order_relaxed)),
-                 clock.Duration(next[2].load(std::memory_order_relaxed)), meaning.index,
-                 DepthOf(tag >> 32)};
+  void DecodeBlocks(const Word* stop) {
+    while (next_ < stop && static_cast<size_t>(end_ - next_) >= kSpansInBlock * kSpanWords) {
+      const size_t count = DecodeSpanBlock(next_, feed_, span_count_);
+      span_count_ += count;
+      next_ += count * kSpanWords;
+      if (count < kSpansInBlock) return;
     }
-    next_ = next;
-    next_span_ = span;
-  }
-
-  static uint32_t DepthOf(uint16_t depth) {
-    // Each kDetached is the largest of its type, so wrapping round turns one into the other.
-    static_assert(layout::kDetached == UINT16_MAX && model::SpanEvent::kDetached == UINT32_MAX);
-    return uint32_t{static_cast<uint16_t>(depth + 1)} - 1;
   }
 
   bool DecodeRecord(layout::EventType type) {
@@ -145,8 +112,9 @@ class RecordDecoder {
 
   bool Append(const layout::SpanRecord& span, Meaning meaning) {
     if (meaning.role != Role::kSpan) return false;
-    *next_span_++ = {Time(span.start, span.tag), Duration(span.duration, span.tag), meaning.index,
-                     DepthOf(span.tag.depth)};
+    feed_.batch.spans.Set(span_count_++,
+                          {Time(span.start, span.tag), Duration(span.duration, span.tag),
+                           meaning.index, DepthOf(span.tag.depth)});
     return true;
   }
 
@@ -210,7 +178,7 @@ class RecordDecoder {
   const Word* const end_;
   const uint64_t lap_words_;
   Feed& feed_;
-  model::SpanEvent* next_span_ = nullptr;
+  size_t span_count_ = 0;
 };
 
 }  // namespace
@@ -261,8 +229,6 @@ uint64_t RingReader::Read(const layout::Slot& slot, uint64_t head, Feed& feed) {
           is_newest ? slot.write_limit.load(std::memory_order_relaxed) : next_ring->first_position;
       if (written - position_ > ring.words) words.reset();
     }
-  } else {
-    feed.batch.spans.clear();
   }
   if (words) {
     position_ += *words;

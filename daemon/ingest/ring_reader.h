@@ -24,7 +24,7 @@ class RingReader {
 
   // Reads one batch of the events before `head`, and returns how many words they took. Every
   // call gets closer to `head`. A record that is malformed costs all up to there.
-  // The batch is empty but for its spans, which are overwritten: that saves zeroing them first.
+  // The batch is empty.
   uint64_t Read(const layout::Slot& slot, uint64_t head, Feed& feed);
 
   // Lets the writer reuse what was read. Returns whether the ring had filled up meanwhile.

@@ -12,20 +12,9 @@
 
 #include "daemon/model/aggregate.h"
 #include "daemon/model/source.h"
+#include "daemon/model/spans.h"
 
 namespace ringside::model {
-
-// A thread's spans come in the order in which they ended, so children come before their parent.
-struct SpanEvent {
-  // The depth of a span that is not on its thread's stack: timed elsewhere, or moved here.
-  static constexpr uint32_t kDetached = UINT32_MAX;
-
-  int64_t start_ns;
-  int64_t duration_ns;
-  NameId name;
-  // How many spans were open round it.
-  uint32_t depth;
-};
 
 struct ValueEvent {
   int64_t time_ns;
@@ -127,7 +116,7 @@ struct Loss {
 struct EventBatch {
   // Whose spans, values, steps and DAG runs these are.
   ThreadId thread = 0;
-  std::vector<SpanEvent> spans;
+  SpanColumns spans;
   std::vector<ValueEvent> values;
   std::vector<StepEvent> steps;
   std::vector<DagRunEvent> dag_runs;
@@ -141,8 +130,9 @@ struct EventBatch {
 
   // Keeps the memory for the next batch.
   void Clear() {
-    [](auto&... lists) { (lists.clear(), ...); }(spans, values, steps, dag_runs, gpu, graphs,
-                                                 first_uses, totals, dag_totals, losses);
+    spans.Resize(0);
+    [](auto&... lists) { (lists.clear(), ...); }(values, steps, dag_runs, gpu, graphs, first_uses,
+                                                 totals, dag_totals, losses);
   }
 };
 

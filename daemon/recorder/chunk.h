@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <limits>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -31,9 +30,10 @@ class Chunk {
   static constexpr size_t kFullEvents = 8192;
 
   // Spares a busy process the growing.
-  void Reserve() { packed_.reserve(kFullEvents); }
+  void Reserve();
 
-  void AddSpans(int64_t tid, std::span<const model::SpanEvent> spans);
+  // Adds `count` of the spans, from `first` on.
+  void AddSpans(int64_t tid, const model::SpanColumns& spans, size_t first, size_t count);
   void Add(const Span& span);
   void Add(const model::ValueEvent& value);
   void Add(const model::StepEvent& step);
@@ -58,17 +58,7 @@ class Chunk {
   int64_t last_ns() const { return last_ns_; }
 
  private:
-  // Half of a SpanEvent, since the time to keep a span is the time to write it to cold memory.
-  struct PackedSpan {
-    static constexpr uint32_t kDetached = uint32_t{1} << 31;
-
-    // Leaves the fields as they are, so that growing a vector does not write them twice.
-    PackedSpan() {}
-
-    uint32_t end_offset_ns;
-    uint32_t duration_ns;
-    uint32_t name_and_detached;
-  };
+  static constexpr uint32_t kDetachedBit = uint32_t{1} << 31;
 
   // The packed spans from `begin` to `end`, which one thread recorded.
   struct Run {
@@ -79,11 +69,16 @@ class Chunk {
     uint32_t end;
   };
 
+  void ResizePacked(size_t count);
   void Count(size_t events, int64_t end_ns);
 
-  std::vector<PackedSpan> packed_;
+  // Packed spans are half the size of events, since the time to keep a span is the time to write it
+  // to cold memory.
+  model::Column<uint32_t> end_offsets_ns_;
+  model::Column<uint32_t> durations_ns_;
+  model::Column<uint32_t> names_and_detached_;
   std::vector<Run> runs_;
-  // Those that do not fit a PackedSpan.
+  // Those that cannot be packed.
   std::vector<Span> wide_;
   std::vector<model::ValueEvent> values_;
   std::vector<model::StepEvent> steps_;
@@ -102,12 +97,11 @@ size_t Chunk::ForEachSpan(int64_t since_ns, const int64_t* tid, Visit visit) con
     if (run.last_ns < since_ns || (tid != nullptr && run.tid != *tid)) continue;
     work += run.end - run.begin;
     for (uint32_t i = run.begin; i < run.end; ++i) {
-      const PackedSpan& span = packed_[i];
-      const int64_t end_ns = run.base_ns + span.end_offset_ns;
+      const int64_t end_ns = run.base_ns + end_offsets_ns_[i];
       if (end_ns < since_ns) continue;
-      visit(Span{end_ns - span.duration_ns, span.duration_ns, run.tid,
-                 span.name_and_detached & ~PackedSpan::kDetached,
-                 (span.name_and_detached & PackedSpan::kDetached) != 0});
+      visit(Span{end_ns - durations_ns_[i], durations_ns_[i], run.tid,
+                 names_and_detached_[i] & ~kDetachedBit,
+                 (names_and_detached_[i] & kDetachedBit) != 0});
     }
   }
   for (const Span& span : wide_) {

@@ -4,8 +4,6 @@
 #include <ranges>
 #include <utility>
 
-#include "daemon/model/caching.h"
-
 namespace ringside::recorder {
 namespace {
 
@@ -32,6 +30,12 @@ void Slowest::SetNameCount(size_t count) {
   podiums_.resize(count);
 }
 
+bool Slowest::Admits(model::NameId name, int64_t duration_ns) const {
+  return duration_ns > floors_[name] &&
+         (floors_[name] < INT32_MAX ||
+          duration_ns > podiums_[name]->instances.back().span.duration_ns);
+}
+
 void Slowest::Offer(const Span& span, bool may_have_children) {
   if (podiums_[span.name] == nullptr) podiums_[span.name] = std::make_unique<Podium>();
   Podium& podium = *podiums_[span.name];
@@ -42,39 +46,47 @@ void Slowest::Offer(const Span& span, bool may_have_children) {
     podium.instances[place] = std::move(podium.instances[place - 1]);
   }
   podium.instances[place] = {span, may_have_children ? UnknownChildren() : nullptr};
-  if (podium.size == kPerName) floors_[span.name] = podium.instances.back().span.duration_ns;
+  if (podium.size == kPerName) {
+    floors_[span.name] = static_cast<int32_t>(
+        std::min<int64_t>(podium.instances.back().span.duration_ns, INT32_MAX));
+  }
   if (may_have_children && !std::exchange(podium.awaits_children, true)) {
     awaiting_children_.push_back(&podium);
   }
   changed_ = true;
 }
 
-void Slowest::OfferAll(int64_t tid, std::span<const model::SpanEvent> spans) {
-  const int64_t* const floors = floors_.data();
-  if (floors_.size() > model::kCachedNames) {
-    for (const model::SpanEvent& span : spans) model::Fetch(floors[span.name]);
-  }
-  for (const model::SpanEvent& span : spans) {
-    if (span.duration_ns > floors[span.name]) [[unlikely]] {
-      __builtin_prefetch(&podiums_[span.name]);
-      contenders_.push_back(&span);
+void Slowest::OfferAll(int64_t tid, const model::SpanColumns& spans) {
+  const int32_t* const floors = floors_.data();
+  const model::NameId* const names = spans.names.data();
+  const int64_t* const durations_ns = spans.durations_ns.data();
+  const size_t count = spans.size();
+  contenders_.resize(count);
+  uint32_t* last = contenders_.data();
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i) {
+    if (durations_ns[i] > floors[names[i]]) [[unlikely]] {
+      __builtin_prefetch(&podiums_[names[i]]);
+      *last++ = i;
     }
   }
-  for (const model::SpanEvent* span : contenders_) {
-    if (const Podium* podium = podiums_[span->name].get()) {
+  contenders_.resize(last - contenders_.data());
+  // In a loop of its own, so that the cache misses overlap.
+  for (const uint32_t i : contenders_) {
+    if (const Podium* podium = podiums_[names[i]].get()) {
       for (const Instance& instance : podium->instances) __builtin_prefetch(&instance, 1);
       __builtin_prefetch(&podium->size, 1);
     }
   }
-  for (const model::SpanEvent* span : contenders_) {
+  for (const uint32_t i : contenders_) {
+    const model::SpanEvent span = spans[i];
     // An earlier contender may have raised the floor.
-    if (span->duration_ns <= floors[span->name]) continue;
-    const bool detached = span->depth == model::SpanEvent::kDetached;
+    if (!Admits(span.name, span.duration_ns)) continue;
+    const bool detached = span.depth == model::SpanEvent::kDetached;
     // A span's last child comes just before it.
-    const bool leaf = detached || (span != spans.data() && span[-1].depth <= span->depth);
-    Offer({span->start_ns, span->duration_ns, tid, span->name, detached}, !leaf);
+    const bool leaf = detached || (i > 0 && spans.depths[i - 1] <= span.depth);
+    Offer({span.start_ns, span.duration_ns, tid, span.name, detached}, !leaf);
   }
-  contenders_.clear();
 }
 
 void Slowest::AdoptChildren(const std::deque<std::shared_ptr<Chunk>>& chunks,

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -21,11 +20,11 @@ class Slowest {
 
   void SetNameCount(size_t count);
 
-  // By name: the duration that an instance must exceed to be offered.
-  const int64_t* floors() const { return floors_.data(); }
+  bool Admits(model::NameId name, int64_t duration_ns) const;
+  // Only for what it admits.
   void Offer(const Span& span, bool may_have_children);
-  // Offers those of a thread's consecutive spans that exceed their floors.
-  void OfferAll(int64_t tid, std::span<const model::SpanEvent> spans);
+  // Offers those of a thread's consecutive spans that it admits.
+  void OfferAll(int64_t tid, const model::SpanColumns& spans);
 
   // Finds the children of what was offered since the last call, once that is in `chunks`.
   // `new_events` pays for the search, so that no pattern of spans can make it costly.
@@ -53,11 +52,12 @@ class Slowest {
                                                const std::deque<std::shared_ptr<Chunk>>& chunks,
                                                int64_t forgotten_until_ns);
 
-  std::vector<int64_t> floors_;
+  // By name: nothing up to this duration is admitted. Narrow, so that they stay in the cache.
+  std::vector<int32_t> floors_;
   std::vector<std::unique_ptr<Podium>> podiums_;
   std::vector<Podium*> awaiting_children_;
-  // Within one OfferAll.
-  std::vector<const model::SpanEvent*> contenders_;
+  // Indices of spans, within one OfferAll.
+  model::Column<uint32_t> contenders_;
   size_t children_ = 0;
   // In spans that a search may look at.
   int64_t search_credit_ = kMaxSearchCredit;

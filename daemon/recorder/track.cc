@@ -38,14 +38,14 @@ bool Track::Add(const model::Source& source, const model::EventBatch& batch,
   for (const model::DagRunEvent& run : batch.dag_runs) OpenChunk(now).Add(run);
   for (const model::StepEvent& step : batch.steps) {
     OpenChunk(now).Add(step);
-    if (step_name_ && !step.unusual && step.duration_ns > slowest_.floors()[*step_name_]) {
+    if (step_name_ && !step.unusual && slowest_.Admits(*step_name_, step.duration_ns)) {
       slowest_.Offer(
           {step.start_ns, step.duration_ns, source.threads[batch.thread].tid, *step_name_}, true);
     }
   }
   for (const model::GpuEvent& work : batch.gpu) {
     OpenChunk(now).Add(work);
-    if (work.duration_ns > slowest_.floors()[work.name]) {
+    if (slowest_.Admits(work.name, work.duration_ns)) {
       slowest_.Offer({work.start_ns, work.duration_ns, work.launch_tid, work.name, true}, false);
     }
   }
@@ -54,15 +54,15 @@ bool Track::Add(const model::Source& source, const model::EventBatch& batch,
   return true;
 }
 
-void Track::AddSpans(const model::Thread& thread, std::span<const model::SpanEvent> spans,
+void Track::AddSpans(const model::Thread& thread, const model::SpanColumns& spans,
                      Clock::time_point now) {
   slowest_.OfferAll(thread.tid, spans);
-  while (!spans.empty()) {
+  for (size_t first = 0; first < spans.size();) {
     Chunk& chunk = OpenChunk(now);
-    const size_t count = std::min(spans.size(), Chunk::kFullEvents - chunk.events());
+    const size_t count = std::min(spans.size() - first, Chunk::kFullEvents - chunk.events());
     chunk.NameThread(thread.tid, thread.name);
-    chunk.AddSpans(thread.tid, spans.first(count));
-    spans = spans.subspan(count);
+    chunk.AddSpans(thread.tid, spans, first, count);
+    first += count;
   }
 }
 

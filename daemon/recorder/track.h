@@ -43,7 +43,7 @@ class Track {
 
  private:
   void LearnNames(const model::Source& source);
-  void AddSpans(const model::Thread& thread, std::span<const model::SpanEvent> spans,
+  void AddSpans(const model::Thread& thread, const model::SpanColumns& spans,
                 Clock::time_point now);
   Chunk& OpenChunk(Clock::time_point now);
   void Seal();

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "daemon/model/columns.h"
+
 namespace ringside::stats {
 namespace {
 
@@ -22,6 +24,44 @@ int32_t IndexOfWhole(int32_t value) {
                               model::Histogram::kDroppedBits);
 }
 
+struct RowSummary {
+  int32_t least;
+  int32_t most;
+  // Of the distances from the least value, and so exact.
+  uint64_t sum;
+  uint64_t squares;
+  // A bit for each value that is in another bucket than the first.
+  uint32_t others;
+};
+
+constexpr auto kLaneBits = [] {
+  std::array<uint32_t, std::tuple_size_v<Accumulator::Row>> bits;
+  for (size_t i = 0; i < bits.size(); ++i) bits[i] = uint32_t{1} << i;
+  return bits;
+}();
+
+RINGSIDE_VECTORIZED RowSummary Summarize(const Accumulator::Row& row,
+                                         Accumulator::Row& __restrict indices) {
+  int32_t least = Accumulator::kMostInRow;
+  int32_t most = 0;
+  uint32_t others = 0;
+  const int32_t first_index = IndexOfWhole(row.front());
+  for (size_t i = 0; i < row.size(); ++i) {
+    least = std::min(least, row[i]);
+    most = std::max(most, row[i]);
+    indices[i] = IndexOfWhole(row[i]);
+    others |= kLaneBits[i] & -static_cast<uint32_t>(indices[i] != first_index);
+  }
+  uint64_t sum = 0;
+  uint64_t squares = 0;
+  for (const int32_t value : row) {
+    const auto excess = static_cast<uint32_t>(value - least);
+    sum += excess;
+    squares += uint64_t{excess} * excess;
+  }
+  return {least, most, sum, squares, others};
+}
+
 }  // namespace
 
 void Accumulator::AddRow(const Row& row) {
@@ -33,46 +73,25 @@ void Accumulator::AddRow(const Row& row) {
   }
   block_room_ -= kCount;
 
-  // With a fixed length and signed values, compilers vectorize this loop.
-  int32_t least = kMostInRow;
-  int32_t most = 0;
   Row indices;
-  for (size_t i = 0; i < kCount; ++i) {
-    least = std::min(least, row[i]);
-    most = std::max(most, row[i]);
-    indices[i] = IndexOfWhole(row[i]);
-  }
-  min_ = std::min<double>(min_, least);
-  max_ = std::max<double>(max_, most);
-
-  // The moments are exact round the least value, and are then moved to the block's center.
-  uint64_t sum = 0;
-  uint64_t squares = 0;
-#pragma GCC unroll 8
-  for (const int32_t value : row) {
-    const auto excess = static_cast<uint32_t>(value - least);
-    sum += excess;
-    squares += uint64_t{excess} * excess;
-  }
-  const double shift = least - center_;
-  const double shifted_sum = static_cast<double>(sum) + (kCount * shift);
+  const RowSummary summary = Summarize(row, indices);
+  min_ = std::min<double>(min_, summary.least);
+  max_ = std::max<double>(max_, summary.most);
+  // Moves the moments from the least value to the block's center.
+  const double shift = summary.least - center_;
+  const auto sum = static_cast<double>(summary.sum);
+  const double shifted_sum = sum + (kCount * shift);
   block_sum_ += shifted_sum;
-  block_squares_ +=
-      static_cast<double>(squares) + (shift * (static_cast<double>(sum) + shifted_sum));
+  block_squares_ += static_cast<double>(summary.squares) + (shift * (sum + shifted_sum));
 
   // Durations crowd into one bucket, and each increment of it would wait for the one before.
-  const int32_t crowded = indices.front();
-  size_t others = kCount;
-  if (const auto slot = static_cast<uint32_t>(crowded - window_start_); slot < window_size_) {
-    others = 0;
-#pragma GCC unroll 8
-    for (const int32_t index : indices) {
-      indices[others] = index;
-      others += static_cast<size_t>(index != crowded);
-    }
-    window_[slot] += kCount - others;
+  uint32_t uncounted = UINT32_MAX;
+  if (const auto slot = static_cast<uint32_t>(indices.front() - window_start_);
+      slot < window_size_) {
+    uncounted = summary.others;
+    window_[slot] += std::popcount(~uncounted);
   }
-  for (size_t i = 0; i < others; ++i) Count(indices[i]);
+  for (; uncounted != 0; uncounted &= uncounted - 1) Count(indices[std::countr_zero(uncounted)]);
 }
 
 void Accumulator::StartBlock(double value) {

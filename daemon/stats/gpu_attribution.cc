@@ -66,7 +66,7 @@ void GpuAttribution::AddLaunches(std::span<const model::GpuEvent> events) {
 
 void GpuAttribution::AddSpans(const model::Source& source, const model::EventBatch& batch) {
   LaunchTimeline& timeline = timelines_[source.threads[batch.thread].tid];
-  for (const model::SpanEvent& span : batch.spans) {
+  for (const model::SpanEvent span : batch.spans.events()) {
     if (!MayOwnLaunches(source.names[span.name], span)) continue;
     timeline.Add(LaunchTimeline::Interval{span.start_ns, span.start_ns + span.duration_ns,
                                           span.name, IntervalKind::kSpan});

@@ -5,7 +5,7 @@
 // after its spans, so they wait until the end of the pass.
 
 #include <algorithm>
-#include <numeric>
+#include <span>
 #include <utility>
 
 #include "daemon/stats/basic_reducers.h"
@@ -23,17 +23,7 @@ class PerStepReducer final : public Reducer {
     // A process that has no steps pays nothing.
     if (batch.spans.empty() || (source.process.steps == 0 && steps_.empty())) return;
     if (batch.thread >= children_ns_.size()) children_ns_.resize(size_t{batch.thread} + 1);
-    std::vector<uint64_t>& children_ns = children_ns_[batch.thread];
-    for (const model::SpanEvent& span : batch.spans) {
-      const auto time_ns = static_cast<uint64_t>(span.duration_ns);
-      uint64_t self_ns = time_ns;
-      if (span.depth < kDeepest) {
-        if (span.depth + 2 > children_ns.size()) children_ns.resize(span.depth + 2);
-        self_ns -= std::min(std::exchange(children_ns[span.depth + 1], 0), time_ns);
-        children_ns[span.depth] += time_ns;
-      }
-      waiting_.push_back({span.start_ns + span.duration_ns, {time_ns, self_ns}, span.name});
-    }
+    Wait(batch.spans, children_ns_[batch.thread]);
   }
 
   void EventsLost(int64_t from_ns, int64_t until_ns) override {
@@ -44,24 +34,25 @@ class PerStepReducer final : public Reducer {
     std::ranges::sort(steps_, {}, EndOf);
     const size_t closed =
         std::ranges::lower_bound(steps_, complete_until_ns, {}, EndOf) - steps_.begin();
-    const std::vector<uint32_t> order = GroupByStep(closed);
-    size_t next = 0;
-    for (uint32_t step = 0; step < closed; ++step) {
+    const std::vector<Stretch> stretches = SplitByStep(closed, complete_until_ns);
+    auto stretch = stretches.begin();
+    for (size_t step = 0; step <= closed; ++step) {
       // What ended between two steps belongs to neither.
-      for (; next < order.size() && waiting_[order[next]].step == step; ++next) {
-        const EndedSpan& span = waiting_[order[next]];
-        if (span.end_ns >= steps_[step].start_ns) open_step_[span.name].Add(span.times);
+      const int64_t since_ns = step < closed ? steps_[step].start_ns : INT64_MIN;
+      for (; stretch != stretches.end() && stretch->step == step; ++stretch) {
+        for (const EndedSpan& span : stretch->spans) {
+          if (span.end_ns >= since_ns) open_step_[span.name].Add(span.times);
+        }
       }
-      CloseStep(source, steps_[step]);
+      if (step < closed) CloseStep(source, steps_[step]);
     }
     steps_.erase(steps_.begin(), steps_.begin() + static_cast<ptrdiff_t>(closed));
 
-    std::erase_if(waiting_, [&](const EndedSpan& span) {
-      if (span.step < closed) return true;
-      if (span.end_ns >= complete_until_ns) return false;
-      open_step_[span.name].Add(span.times);
-      return true;
-    });
+    size_t left = 0;
+    for (; stretch != stretches.end(); ++stretch) {
+      for (const EndedSpan& span : stretch->spans) waiting_[left++] = span;
+    }
+    waiting_.resize(left);
     // Only explicit times that lie in the future can pile up like this.
     if (waiting_.size() > kMostWaiting) waiting_.clear();
     if (steps_.size() > kMostWaiting) steps_.clear();
@@ -79,7 +70,7 @@ class PerStepReducer final : public Reducer {
       if (steps->empty()) continue;
       steps->MoveTo(AddRow(update, model::kind::kStep, model::kind::kStepName, measure));
     }
-    waiting_.shrink_to_fit();
+    if (!std::exchange(got_spans_, false)) waiting_.shrink_to_fit();
   }
 
  private:
@@ -87,8 +78,8 @@ class PerStepReducer final : public Reducer {
   static constexpr size_t kMostWaiting = 1 << 20;
 
   struct Times {
-    uint64_t time_ns = 0;
-    uint64_t self_ns = 0;
+    uint64_t time_ns;
+    uint64_t self_ns;
 
     void Add(const Times& other) {
       time_ns += other.time_ns;
@@ -100,8 +91,12 @@ class PerStepReducer final : public Reducer {
     int64_t end_ns;
     Times times;
     model::NameId name;
-    // An index into steps_, within one EndPass.
-    uint32_t step = 0;
+  };
+
+  // Consecutive waiting spans that ended in the same step.
+  struct Stretch {
+    size_t step;
+    std::span<const EndedSpan> spans;
   };
 
   struct Series {
@@ -111,26 +106,45 @@ class PerStepReducer final : public Reducer {
 
   static int64_t EndOf(const model::StepEvent& step) { return step.start_ns + step.duration_ns; }
 
-  // Gives each waiting span its step, or `closed` for a later one. Returns the indices of those in
-  // closed steps, in the order of the steps.
-  std::vector<uint32_t> GroupByStep(size_t closed) {
-    std::vector<uint32_t> starts(closed + 2);
-    const auto last = steps_.begin() + static_cast<ptrdiff_t>(closed);
-    auto step = steps_.begin();
-    for (EndedSpan& span : waiting_) {
-      if ((step != last && span.end_ns > EndOf(*step)) ||
-          (step != steps_.begin() && span.end_ns <= EndOf(step[-1]))) {
-        step = std::ranges::lower_bound(steps_.begin(), last, span.end_ns, {}, EndOf);
+  void Wait(const model::SpanColumns& spans, std::vector<uint64_t>& children_ns) {
+    got_spans_ = true;
+    const size_t count = spans.size();
+    waiting_.resize(waiting_.size() + count);
+    EndedSpan* const added = &waiting_[waiting_.size() - count];
+    for (size_t i = 0; i < count; ++i) {
+      const model::SpanEvent span = spans[i];
+      const auto time_ns = static_cast<uint64_t>(span.duration_ns);
+      uint64_t self_ns = time_ns;
+      if (const size_t depth = span.depth; depth < kDeepest) {
+        if (depth + 2 > children_ns.size()) [[unlikely]] {
+          children_ns.resize(depth + 2);
+        }
+        self_ns -= std::min(std::exchange(children_ns[depth + 1], 0), time_ns);
+        children_ns[depth] += time_ns;
       }
-      span.step = step - steps_.begin();
-      ++starts[span.step + 1];
+      added[i] = {span.end_ns(), {time_ns, self_ns}, span.name};
     }
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<uint32_t> order(starts[closed]);
-    for (uint32_t index = 0; !order.empty() && index < waiting_.size(); ++index) {
-      if (waiting_[index].step < closed) order[starts[waiting_[index].step]++] = index;
+  }
+
+  // In the order of the steps. Step `closed` stands for the open one, as far as it is complete, and
+  // the next for all that is later.
+  std::vector<Stretch> SplitByStep(size_t closed, int64_t complete_until_ns) const {
+    std::vector<int64_t> last_ns(closed);
+    std::ranges::transform(std::span(steps_).first(closed), last_ns.begin(), EndOf);
+    last_ns.insert(last_ns.end(), {complete_until_ns - 1, INT64_MAX});
+
+    std::vector<Stretch> stretches;
+    for (auto first = waiting_.begin(); first != waiting_.end();) {
+      const size_t step = std::ranges::lower_bound(last_ns, first->end_ns) - last_ns.begin();
+      const int64_t after_ns = step > 0 ? last_ns[step - 1] : INT64_MIN;
+      const int64_t until_ns = last_ns[step];
+      const auto end = std::find_if(first + 1, waiting_.end(), [=](const EndedSpan& span) {
+        return span.end_ns <= after_ns || span.end_ns > until_ns;
+      });
+      stretches.push_back({step, {std::exchange(first, end), end}});
     }
-    return order;
+    std::ranges::stable_sort(stretches, {}, &Stretch::step);
+    return stretches;
   }
 
   void CloseStep(const model::Source& source, const model::StepEvent& step) {
@@ -154,7 +168,9 @@ class PerStepReducer final : public Reducer {
 
   // For each thread and depth, the time of the spans that ended since their parent began.
   std::vector<std::vector<uint64_t>> children_ns_;
-  std::vector<EndedSpan> waiting_;
+  model::Column<EndedSpan> waiting_;
+  // Since the last flush.
+  bool got_spans_ = false;
   std::vector<model::StepEvent> steps_;
   NameTable<Times> open_step_;
   WholeSteps whole_steps_;

@@ -20,7 +20,7 @@ class PhaseReducer final : public Reducer {
     }
     if (!has_phases_ || (source.process.steps == 0 && batch.steps.empty())) return;
     for (const model::StepEvent& step : batch.steps) steps_.push_back({step, batch.thread});
-    for (const model::SpanEvent& span : batch.spans) {
+    for (const model::SpanEvent span : batch.spans.events()) {
       const Activity activity = activities_[span.name];
       if (activity == Activity::kNone) continue;
       Keep({{span.start_ns, span.start_ns + span.duration_ns, activity}, batch.thread});

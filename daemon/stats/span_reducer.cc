@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/model/caching.h"
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/name_table.h"
 #include "daemon/stats/rows.h"
@@ -18,7 +17,7 @@ class SpanReducer final : public Reducer {
     if (batch.spans.size() >= kBusyBatch) {
       Stage(source, batch.spans);
     } else {
-      for (const model::SpanEvent& span : batch.spans) Record(span);
+      for (const model::SpanEvent span : batch.spans.events()) Record(span.name, span.duration_ns);
     }
     for (const model::Total& total : batch.totals) {
       if (source.names[total.name].kind != model::NameKind::kSpan) continue;
@@ -60,42 +59,58 @@ class SpanReducer final : public Reducer {
 
   // A quiet process does without the memory for staging.
   static constexpr size_t kBusyBatch = 256;
+  // With more names, each span would wait for a cache miss, unless it was asked for earlier.
+  static constexpr size_t kCachedNames = 2048;
+  static constexpr size_t kFetchAhead = 32;
   static constexpr size_t kRowSize = std::tuple_size_v<Accumulator::Row>;
 
-  void Record(const model::SpanEvent& span) {
-    series_[span.name].time.recorded.Add(static_cast<double>(span.duration_ns));
+  void Record(model::NameId name, int64_t duration_ns) {
+    series_[name].time.recorded.Add(static_cast<double>(duration_ns));
   }
 
   // Gathers each name's durations before they are accumulated. With many names, an accumulator is
   // several cache misses away, and a whole row of durations then shares them.
-  void Stage(const model::Source& source, std::span<const model::SpanEvent> spans) {
+  void Stage(const model::Source& source, const model::SpanColumns& spans) {
     staged_counts_.resize(source.names.size());
     staged_.resize(source.names.size());
-    const bool many_names = staged_.size() > model::kCachedNames;
-    uint8_t* const counts = staged_counts_.data();
-    Durations* const staged = staged_.data();
-    if (many_names) {
-      for (const model::SpanEvent& span : spans) model::Fetch(staged[span.name][counts[span.name]]);
-    }
-    for (const model::SpanEvent& span : spans) {
-      const model::NameId name = span.name;
-      if (span.duration_ns > Accumulator::kMostInRow) [[unlikely]] {
-        Record(span);
-        continue;
-      }
-      const size_t count = counts[name];
-      staged[name][count] = static_cast<int32_t>(span.duration_ns);
-      counts[name] = (count + 1) % kRowSize;
-      if (count + 1 == kRowSize) [[unlikely]]
-        full_.emplace_back(name, staged[name]);
-    }
+    const size_t fetched = staged_.size() > kCachedNames ? spans.size() - kFetchAhead : 0;
+    StageRange</*kFetches=*/true>(spans, 0, fetched);
+    StageRange</*kFetches=*/false>(spans, fetched, spans.size());
     // In separate loops, so that the misses of all rows overlap.
-    if (many_names) {
+    if (fetched > 0) {
       for (const auto& [name, row] : full_) series_[name].time.recorded.PrefetchFields();
       for (const auto& [name, row] : full_) series_[name].time.recorded.PrefetchCounter(row[0]);
     }
     for (const auto& [name, row] : full_) series_[name].time.recorded.AddRow(row);
     full_.clear();
+  }
+
+  template <bool kFetches>
+  void StageRange(const model::SpanColumns& spans, size_t first, size_t end) {
+    // In locals, because a store of a byte could change any member.
+    const model::NameId* const names = spans.names.data();
+    const int64_t* const durations_ns = spans.durations_ns.data();
+    uint8_t* const counts = staged_counts_.data();
+    Durations* const staged = staged_.data();
+#pragma GCC unroll 4
+    for (size_t i = first; i < end; ++i) {
+      if constexpr (kFetches) {
+        const model::NameId later = names[i + kFetchAhead];
+        __builtin_prefetch(&staged[later][counts[later]], 1);
+      }
+      const model::NameId name = names[i];
+      if (durations_ns[i] > Accumulator::kMostInRow) [[unlikely]] {
+        Record(name, durations_ns[i]);
+        continue;
+      }
+      size_t count = counts[name];
+      staged[name][count] = static_cast<int32_t>(durations_ns[i]);
+      if (++count == kRowSize) [[unlikely]] {
+        full_.emplace_back(name, staged[name]);
+        count = 0;
+      }
+      counts[name] = count;
+    }
   }
 
   // Both by NameId.

@@ -20,4 +20,5 @@ set(CMAKE_C_FLAGS_RELEASE "${optimise} -DNDEBUG -gline-tables-only -fno-omit-fra
 set(CMAKE_CXX_FLAGS_RELEASE ${CMAKE_C_FLAGS_RELEASE})
 # clang finds a deprecated call inside libstdc++ 12's own stable_sort.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize};-Wno-deprecated-declarations>")
+add_compile_definitions(RINGSIDE_SANITIZED)
 add_link_options(${sanitize})

@@ -8,6 +8,10 @@ function(ringside_library name)
   target_include_directories(ringside_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(ringside_${name} PUBLIC ${ARGN})
   add_dependencies(ringside_${name} include_order)
+  if(name MATCHES "^(ingest|stats|recorder)$")
+    # At -O2 alone, GCC vectorizes only loops of a fixed length.
+    target_compile_options(ringside_${name} PRIVATE -ftree-vectorize)
+  endif()
   if(RINGSIDE_SANITIZE AND name MATCHES "^(model|ingest|stats|recorder|store)$")
     target_compile_options(ringside_${name} PRIVATE -O1
                            $<$<STREQUAL:${RINGSIDE_SANITIZE},address>:-fsanitize=fuzzer-no-link>)

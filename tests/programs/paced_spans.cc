@@ -1,7 +1,8 @@
 // Records empty spans from one thread at a steady rate, with names picked at random.
 //
-// Usage: paced_spans NAMES SPANS_PER_SECOND SECONDS. Prints the count of spans, the seconds that
-// they took, and the nanoseconds of two bare reads of the clock.
+// Usage: paced_spans NAMES SPANS_PER_SECOND SECONDS [steps]. With `steps`, each millisecond is a
+// step. Prints the count of spans, the seconds that they took, and the nanoseconds of two bare
+// reads of the clock.
 
 #include <ringside/hooks.h>
 
@@ -39,7 +40,7 @@ double TwoReadsNs() {
 
 }  // namespace
 
-int main(int /*argc*/, char** argv) {
+int main(int argc, char** argv) {
   // Looking up many names would keep this program from its rate.
   std::vector<ringside_id> names(std::stoul(argv[1]));
   for (size_t i = 0; i < names.size(); ++i) {
@@ -61,6 +62,7 @@ int main(int /*argc*/, char** argv) {
       ringside_span_begin_id(&span, names[((random >> 32) * names.size()) >> 32]);
       ringside_span_end(&span);
     }
+    if (argc > 4) ringside_step();
     // After a delay it does not race to catch up, which would be a higher rate.
     due = std::max(due + std::chrono::milliseconds(1), Clock::now());
     std::this_thread::sleep_until(due);

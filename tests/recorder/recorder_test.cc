@@ -28,13 +28,15 @@ class Producer {
                 .threads = {{.tid = 7}}},
         recording_(recorder.Open(source_)) {}
 
-  void Add(std::vector<SpanEvent> spans) { recording_->Add({.spans = std::move(spans)}); }
+  void Add(const std::vector<SpanEvent>& spans) {
+    recording_->Add({.spans = model::SpanColumns(spans)});
+  }
 
   // Children of a span that has yet to end, 10 ns apart.
   void Flood(size_t count) {
     std::vector<SpanEvent> spans(count);
     for (SpanEvent& span : spans) span = {now_ns_ += 10, 5, kInner, 1};
-    Add(std::move(spans));
+    Add(spans);
   }
 
   Timeline Read() {

@@ -100,7 +100,7 @@ class BasicReducersTest : public testing::Test {
   }
 
   // An outer span of 100 ns round an operator of 30.
-  static std::vector<model::SpanEvent> SpansAt(int64_t start_ns) {
+  static model::SpanColumns SpansAt(int64_t start_ns) {
     return {{start_ns + 10, 30, kOperator, 1}, {start_ns, 100, kOuter, 0}};
   }
 
@@ -143,14 +143,14 @@ TEST_F(BasicReducersTest, LargeBatchesGiveTheSameDistributionAsSingleSpans) {
   std::mt19937_64 random(1);
   std::array<model::Distribution, 2> expected;
   for (const size_t size : {5, 1000, 9000, 3, 777}) {
-    model::EventBatch batch;
-    while (batch.spans.size() < size) {
+    std::vector<model::SpanEvent> spans;
+    while (spans.size() < size) {
       const auto duration_ns = static_cast<int64_t>(random() >> (28 + (random() % 36)));
       const model::NameId name = random() % 2;
-      batch.spans.push_back({0, duration_ns, name, 0});
+      spans.push_back({0, duration_ns, name, 0});
       expected[name].Add(static_cast<double>(duration_ns));
     }
-    stats_.Add(batch);
+    stats_.Add({.spans = model::SpanColumns(spans)});
   }
   update_ = stats_.Flush(kSecond);
   for (const model::NameId name : {kOuter, kOperator}) {

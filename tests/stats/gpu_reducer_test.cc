@@ -149,10 +149,9 @@ TEST_F(GpuReducerTest, AnOpenSpanAndStepKeepExactlyTheirPartOfFoldedLaunches) {
 
 TEST_F(GpuReducerTest, WorkThatComesAfterItsSpanWasForgottenIsALoss) {
   constexpr int64_t kSpans = 600'000;
-  model::EventBatch batch;
-  for (int64_t index = 1; index <= kSpans; ++index)
-    batch.spans.push_back({index * 10, 5, kShort, 0});
-  Pass(batch, kSpans * 20);
+  std::vector<model::SpanEvent> spans;
+  for (int64_t index = 1; index <= kSpans; ++index) spans.push_back({index * 10, 5, kShort, 0});
+  Pass({.spans = model::SpanColumns(spans)}, kSpans * 20);
   Pass({.gpu = {GemmAt(11, 100, 1), GemmAt(((kSpans - 250'000) * 10) + 1, 200, 7)}}, kSpans * 20);
   auto rows = Finish();
   EXPECT_EQ(rows["span/short/gpu"].sum.Whole(), 7);
