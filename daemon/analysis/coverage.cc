@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "daemon/analysis/gpu_recording.h"
 #include "daemon/analysis/messages.h"
+#include "daemon/model/dag.h"
+#include "daemon/model/gpu.h"
 #include "daemon/model/kinds.h"
 #include "daemon/model/status_macros.h"
 #include "ringside/v1/common.pb.h"
@@ -23,6 +26,16 @@ std::string SilenceSentence(const std::set<std::string>& hosts) {
   const std::string others =
       hosts.size() == 1 ? " is" : " and " + CountText(hosts.size() - 1, "other") + " are";
   return "The host " + *hosts.begin() + others + " silent, so the latest data may be missing.";
+}
+
+bool HasGpuTime(std::string_view kind) {
+  return kind == model::kind::kSpan || kind == model::kind::kStep || kind == model::kind::kDag;
+}
+
+std::string GpuRecordingSentence(const v1::GpuRecording& recording) {
+  return "GPU work was recorded for " + DurationText(static_cast<double>(recording.recorded_ns())) +
+         ", " + PercentText(recording.recorded_share()) +
+         " of the time; the gaps are counted, not the kernels in them.";
 }
 
 }  // namespace
@@ -56,12 +69,23 @@ absl::Status Coverage::Fill(const Context& context, const std::vector<std::strin
                               {.kind = model::kind::kLoss, .window = context.window()}));
   model::Missing missing = missing_;
   std::set<std::string> reasons(reasons_.begin(), reasons_.end());
+  bool lacks_gpu_work = false;
   for (const store::GroupedRow& loss : losses.rows) {
     const std::string_view kind =
         model::AttributeOf(loss.row.attributes, model::attribute::kAffects);
-    if (!kind.empty() && !kinds.empty() && std::ranges::find(kinds, kind) == kinds.end()) continue;
-    missing.Merge(loss.row.aggregate.missing);
+    if (kind.empty() || kinds.empty() || std::ranges::find(kinds, kind) != kinds.end()) {
+      missing.Merge(loss.row.aggregate.missing);
+    } else if (kind != model::kind::kKernel || std::ranges::none_of(kinds, HasGpuTime)) {
+      continue;
+    }
+    lacks_gpu_work |= kind == model::kind::kKernel;
     if (reasons.size() < kMostReasons) reasons.insert(loss.row.name);
+  }
+  if (lacks_gpu_work) {
+    RINGSIDE_ASSIGN_OR_RETURN(const auto recording, ReadGpuRecording(context));
+    if (recording && recording->recorded_share() < 1) {
+      reasons.insert(GpuRecordingSentence(*recording));
+    }
   }
   if (ledger_only_ > 0) {
     reasons.insert("Some events were counted but not seen one by one, so percentiles lack them.");

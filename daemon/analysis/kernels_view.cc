@@ -4,12 +4,12 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <string>
 #include <tuple>
 
+#include "daemon/analysis/gpu_recording.h"
 #include "daemon/analysis/kernel_names.h"
 #include "daemon/analysis/messages.h"
 #include "daemon/analysis/table.h"
@@ -126,30 +126,6 @@ absl::Status ListDevices(const Context& context, v1::KernelsResponse& response) 
   return absl::OkStatus();
 }
 
-absl::Status DescribeRecording(const Context& context, v1::KernelsResponse& response) {
-  RINGSIDE_ASSIGN_OR_RETURN(
-      const store::RowSet found,
-      context.snapshot().Rows(context.scopes(),
-                              {.kind = model::kind::kGpuRecording, .window = context.window()}));
-  std::array<uint64_t, model::kGpuRecordingNames.size()> time_ns = {};
-  double all_ns = 0;
-  for (const store::GroupedRow& row : found.rows) {
-    const auto* state = std::ranges::find(model::kGpuRecordingNames, row.row.name);
-    if (state == model::kGpuRecordingNames.end()) continue;
-    time_ns[state - model::kGpuRecordingNames.begin()] += row.row.aggregate.sum.Whole();
-    all_ns += static_cast<double>(row.row.aggregate.sum.Whole());
-  }
-  if (all_ns == 0) return absl::OkStatus();
-  const auto [recorded_ns, sampled_out_ns, yielded_ns, paused_ns] = time_ns;
-  v1::GpuRecording& recording = *response.mutable_recording();
-  recording.set_recorded_ns(recorded_ns);
-  recording.set_sampled_out_ns(sampled_out_ns);
-  recording.set_yielded_ns(yielded_ns);
-  recording.set_paused_ns(paused_ns);
-  recording.set_recorded_share(static_cast<double>(recorded_ns) / all_ns);
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status ViewKernels(const Context& context, const v1::KernelsRequest& /*request*/,
@@ -171,12 +147,8 @@ absl::Status ViewKernels(const Context& context, const v1::KernelsRequest& /*req
     kernels.coverage.Add(entry.Of(kTime));
   }
   RINGSIDE_RETURN_IF_ERROR(ListDevices(context, response));
-  RINGSIDE_RETURN_IF_ERROR(DescribeRecording(context, response));
-  if (response.has_recording() && response.recording().recorded_share() < 1) {
-    kernels.coverage.AddReason("GPU work was recorded for " +
-                               PercentText(response.recording().recorded_share()) +
-                               " of the time; the gaps are counted, not the kernels in them.");
-  }
+  RINGSIDE_ASSIGN_OR_RETURN(const auto recording, ReadGpuRecording(context));
+  if (recording) *response.mutable_recording() = *recording;
   return FinishResponse(context, kernels, {model::kind::kKernel}, response);
 }
 

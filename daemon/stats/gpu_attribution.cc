@@ -1,5 +1,7 @@
 #include "daemon/stats/gpu_attribution.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -27,8 +29,8 @@ bool MayOwnLaunches(const model::Name& name, const model::SpanEvent& span) {
   return name.origin != model::Origin::kCuda;
 }
 
-void AddAttributionLoss(model::Update& update, const char* reason, uint64_t count) {
-  if (count == 0) return;
+// `count` is 0 where the work cannot be counted.
+void AddAttributionLoss(model::Update& update, const char* reason, uint64_t count = 0) {
   // Only the first has the count, or answers about all kinds would have it three times.
   for (const char* kind : {model::kind::kSpan, model::kind::kStep, model::kind::kDag}) {
     AddRow(update, model::kind::kLoss, reason, model::measure::kCount,
@@ -47,6 +49,11 @@ void GpuAttribution::Add(const model::Source& source, const model::EventBatch& b
     steps_.Add(source, step, timelines_[kAllThreads]);
     last_step_end_ns_ = std::max(last_step_end_ns_, step.start_ns + step.duration_ns);
   }
+}
+
+void GpuAttribution::EventsLost(int64_t from_ns, int64_t until_ns) {
+  lost_events_ = true;
+  steps_.EventsLost(from_ns, until_ns);
 }
 
 void GpuAttribution::AddLaunches(std::span<const model::GpuEvent> events) {
@@ -108,6 +115,7 @@ void GpuAttribution::EndPass(const model::Source& source, const GpuRecordingLog&
     if (tid != kAllThreads) too_late_ += late;
   }
   steps_.CloseOld(recording, complete_until_ns, last_launch_ns_);
+  joined_late_ = recording.missed_start() && last_launch_ns_ != 0;
   // A file's size bounds its history.
   if (source.process.state != model::ProcessState::kImported) BoundHistory(source);
 }
@@ -119,8 +127,12 @@ void GpuAttribution::BoundHistory(const model::Source& source) {
     for (const auto& [tid, timeline] : timelines_) latest_ns.push_back(timeline.latest_ns());
     const auto oldest_kept = latest_ns.end() - (kMostTimelines / 2);
     std::ranges::nth_element(latest_ns, oldest_kept);
+    absl::flat_hash_set<int64_t> needed = {kAllThreads};
+    for (const model::Thread& thread : source.threads) {
+      if (!thread.open_spans.empty()) needed.insert(thread.tid);
+    }
     absl::erase_if(timelines_, [&](const auto& entry) {
-      return entry.first != kAllThreads && entry.second.latest_ns() <= *oldest_kept;
+      return entry.second.latest_ns() <= *oldest_kept && !needed.contains(entry.first);
     });
   }
 
@@ -146,7 +158,9 @@ void GpuAttribution::BoundHistory(const model::Source& source) {
   starts.insert(starts.end(), open_starts_.begin(), open_starts_.end());
   std::ranges::sort(starts);
   for (auto& [tid, timeline] : timelines_) {
-    timeline.FoldLaunches(timeline.launch_count() * (kMostLaunches / 3) / launches + 16, starts);
+    const uint64_t forgotten = timeline.FoldLaunches(
+        timeline.launch_count() * (kMostLaunches / 3) / launches + 16, starts);
+    if (tid != kAllThreads) forgotten_ += forgotten;
   }
 }
 
@@ -175,10 +189,25 @@ void GpuAttribution::Flush(const model::Source& source, model::Update& update) {
   launchers_.clear();
   FlushOps(source, update);
   steps_.Flush(source, update);
-  AddAttributionLoss(update, "GPU work without a record of its launch is in no gpu_ns",
-                     std::exchange(without_launch_, 0));
-  AddAttributionLoss(update, "GPU work came after the spans of its time had been forgotten",
-                     std::exchange(too_late_, 0));
+  FlushLosses(update);
+}
+
+void GpuAttribution::FlushLosses(model::Update& update) {
+  for (const auto& [count, reason] :
+       {std::pair(&without_launch_, "GPU work without a record of its launch is in no gpu_ns"),
+        std::pair(&too_late_, "GPU work came after the spans of its time had been forgotten"),
+        std::pair(&forgotten_, "GPU work was forgotten before the spans round it had ended")}) {
+    if (*count > 0) AddAttributionLoss(update, reason, std::exchange(*count, 0));
+  }
+  if (std::exchange(lost_events_, false)) {
+    AddAttributionLoss(
+        update, "a full ring lost events of a process with GPU work, so gpu_ns may be short");
+  }
+  if (std::exchange(joined_late_, false)) {
+    AddAttributionLoss(update,
+                       "the daemon joined a process late, as after a restart: gpu_ns lacks what "
+                       "open spans had launched by then");
+  }
 }
 
 }  // namespace ringside::stats

@@ -33,7 +33,7 @@ struct GpuTally {
 class GpuAttribution {
  public:
   void Add(const model::Source& source, const model::EventBatch& batch);
-  void EventsLost(int64_t from_ns, int64_t until_ns) { steps_.EventsLost(from_ns, until_ns); }
+  void EventsLost(int64_t from_ns, int64_t until_ns);
   void EndPass(const model::Source& source, const GpuRecordingLog& recording,
                int64_t complete_until_ns);
   void Flush(const model::Source& source, model::Update& update);
@@ -45,6 +45,7 @@ class GpuAttribution {
   void Credit(const LaunchTimeline::Interval& interval, std::span<LaunchTimeline::Launch> launches);
   void BoundHistory(const model::Source& source);
   void FlushOps(const model::Source& source, model::Update& update);
+  void FlushLosses(model::Update& update);
 
   // By Thread::tid. The one under 0 has the launches of all threads.
   absl::node_hash_map<int64_t, LaunchTimeline> timelines_;
@@ -63,6 +64,9 @@ class GpuAttribution {
   GpuSteps steps_;
   uint64_t without_launch_ = 0;
   uint64_t too_late_ = 0;
+  uint64_t forgotten_ = 0;
+  bool lost_events_ = false;
+  bool joined_late_ = false;
 };
 
 }  // namespace ringside::stats

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "daemon/model/dag.h"
 #include "daemon/stats/rows.h"
 
 namespace ringside::stats {
@@ -10,6 +9,8 @@ namespace {
 
 constexpr size_t kMostRecordingChanges = 4096;
 constexpr double kLongestStateNs = 1e17;
+// The collector's signal before its first record.
+constexpr char kGpuStartName[] = "gpu.started";
 
 // In the order of model::GpuRecording.
 constexpr std::array kGpuGapReasons = {
@@ -19,17 +20,13 @@ constexpr std::array kGpuGapReasons = {
     "GPU work was not recorded while another profiler had CUPTI",
     "GPU work was not recorded while recording was paused"};
 
-// Unseen kernels cannot be counted, so the kernels' coverage counts the stretches. Spans, steps and
-// DAG runs are all there, and lack only GPU time.
+// Unseen kernels cannot be counted, so the stretches are.
 void AddGpuGap(model::Update& update, model::GpuRecording state, uint64_t stretches) {
-  const auto add = [&](const char* affects) -> model::Missing& {
-    return AddRow(update, model::kind::kLoss, kGpuGapReasons[static_cast<size_t>(state)],
-                  model::measure::kCount, {{model::attribute::kAffects, affects}})
-        .missing;
-  };
-  model::Missing& missing = add(model::kind::kKernel);
+  model::Missing& missing =
+      AddRow(update, model::kind::kLoss, kGpuGapReasons[static_cast<size_t>(state)],
+             model::measure::kCount, {{model::attribute::kAffects, model::kind::kKernel}})
+          .missing;
   (state == model::GpuRecording::kYielded ? missing.dropped : missing.sampled_out) = stretches;
-  for (const char* kind : {model::kind::kSpan, model::kind::kStep, model::kind::kDag}) add(kind);
 }
 
 }  // namespace
@@ -38,6 +35,7 @@ void GpuRecordingLog::Add(const model::Source& source, const model::EventBatch& 
   for (const model::ValueEvent& signal : batch.values) {
     const model::Name& name = source.names[signal.name];
     if (name.origin != model::Origin::kCuda) continue;
+    saw_start_ |= name.text == kGpuStartName;
     const auto* known = std::ranges::find(model::kGpuRecordingNames, name.text);
     if (known == model::kGpuRecordingNames.end()) continue;
     Note(static_cast<model::GpuRecording>(known - model::kGpuRecordingNames.begin()),

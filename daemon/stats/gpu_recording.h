@@ -19,6 +19,9 @@ class GpuRecordingLog {
   // tells of none, such as a file, to have recorded throughout.
   int64_t TimeIn(model::GpuRecording state, int64_t from_ns, int64_t until_ns) const;
 
+  // Whether the collector began before this daemon read its records.
+  bool missed_start() const { return !changes_.empty() && !saw_start_; }
+
   // Adds the time in each state, and a loss for each that is not kRecorded.
   void Flush(model::Update& update);
 
@@ -35,6 +38,7 @@ class GpuRecordingLog {
   int64_t TimeUntil(model::GpuRecording state, int64_t until_ns) const;
 
   std::deque<Change> changes_;
+  bool saw_start_ = false;
   int64_t known_until_ns_ = 0;
   ByState gained_ns_ = {};
   ByState gained_stretches_ = {};

@@ -67,8 +67,8 @@ void LaunchTimeline::ForgetIntervals(size_t keep) {
   settled_intervals_ = keep;
 }
 
-void LaunchTimeline::FoldLaunches(size_t keep, std::span<const int64_t> open_starts) {
-  if (launches_.size() <= keep) return;
+uint64_t LaunchTimeline::FoldLaunches(size_t keep, std::span<const int64_t> open_starts) {
+  if (launches_.size() <= keep) return 0;
   const std::span old = std::span(launches_).first(launches_.size() - keep);
   std::vector<Launch> folded;
   // By name, and by whether they are claimed.
@@ -91,12 +91,14 @@ void LaunchTimeline::FoldLaunches(size_t keep, std::span<const int64_t> open_sta
     folded[place].count += launch.count;
   }
   // With too many names under too many open spans to fold, the oldest have to go.
-  if (folded.size() > keep) {
-    folded.erase(folded.begin(), folded.end() - static_cast<ptrdiff_t>(keep));
-  }
+  const auto excess = std::span(folded).first(folded.size() - std::min(folded.size(), keep));
+  uint64_t dropped = 0;
+  for (const Launch& launch : excess) dropped += launch.count;
+  folded.erase(folded.begin(), folded.begin() + std::ssize(excess));
   folded.insert(folded.end(), launches_.end() - static_cast<ptrdiff_t>(keep), launches_.end());
   launches_ = std::move(folded);
   SumRunningTime(launches_, 0);
+  return dropped;
 }
 
 int64_t LaunchTimeline::latest_ns() const {

@@ -54,7 +54,8 @@ class LaunchTimeline {
   // Both are for a settled timeline, and keep the newest `keep`. Folded launches still count for
   // the intervals to come that begin at one of `open_starts`, which is sorted.
   void ForgetIntervals(size_t keep);
-  void FoldLaunches(size_t keep, std::span<const int64_t> open_starts);
+  // Returns how many launches had to be dropped instead.
+  uint64_t FoldLaunches(size_t keep, std::span<const int64_t> open_starts);
 
   size_t interval_count() const { return intervals_.size(); }
   size_t launch_count() const { return launches_.size(); }
