@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Packs a finished build as a .deb, and prints its path.
 # Usage: make-deb.sh BUILD_FOLDER OUTPUT_FOLDER [REVISION]
+# Its maintainer is whoever packs it: DEBFULLNAME and DEBEMAIL, or else this account.
 set -euo pipefail
 umask 022
 here=$(dirname "$(realpath "$0")")
@@ -24,8 +25,10 @@ chmod 755 "$root"/DEBIAN/{postinst,prerm,postrm}
 # The hooks are left out: they take their libraries from the job that loads them.
 touch debian/control
 depends=$(dpkg-shlibdeps -O "$root/usr/bin/ringside" "$root/usr/lib/libringside.so")
-sed -i -e "s/@VERSION@/$version/" -e "s/@ARCHITECTURE@/$architecture/" -e "s/@SIZE@/$size/" \
-  -e "s/@DEPENDS@/${depends#*=}/" "$root/DEBIAN/control"
+maintainer="${DEBFULLNAME:-$(id -un)} <${DEBEMAIL:-$(id -un)@$(uname -n)}>"
+control=$(sed -e "s/@VERSION@/$version/" -e "s/@ARCHITECTURE@/$architecture/" -e "s/@SIZE@/$size/" \
+  -e "s/@DEPENDS@/${depends#*=}/" "$root/DEBIAN/control")
+printf '%s\n' "${control/@MAINTAINER@/"$maintainer"}" >"$root/DEBIAN/control"
 
 package=$output/ringside_${version}_$architecture.deb
 dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$package" >/dev/null
