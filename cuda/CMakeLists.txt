@@ -21,7 +21,8 @@ add_library(ringside::cuda ALIAS ringside_cuda)
 target_include_directories(ringside_cuda PRIVATE ${PROJECT_SOURCE_DIR}
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(ringside_cuda PUBLIC ringside::client PRIVATE
-                      $<BUILD_INTERFACE:ringside_cuda_headers> Threads::Threads ${CMAKE_DL_LIBS})
+                      $<BUILD_INTERFACE:ringside_cuda_headers> $<BUILD_INTERFACE:ringside_linking>
+                      Threads::Threads)
 # It lives in programs that have any libstdc++ or none, and CUPTI and NVTX keep its addresses.
 target_link_options(ringside_cuda PRIVATE -static-libstdc++ LINKER:--gc-sections,-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -53,6 +53,11 @@ std::optional<std::span<uint8_t>> BufferPool::TakeFilled() {
   return filled;
 }
 
+std::vector<std::span<uint8_t>> BufferPool::PeekFilled() const {
+  const std::lock_guard lock(mutex_);
+  return {filled_.begin(), filled_.end()};
+}
+
 void BufferPool::Recycle(uint8_t* buffer) {
   const std::lock_guard lock(mutex_);
   if (spare_.size() < kMostSpareBuffers) {

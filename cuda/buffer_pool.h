@@ -25,6 +25,8 @@ class BufferPool {
   // Unless it is kNoRoom, the buffer is no longer the caller's.
   Returned Return(std::span<uint8_t> filled);
   std::optional<std::span<uint8_t>> TakeFilled();
+  // For the one who takes them.
+  std::vector<std::span<uint8_t>> PeekFilled() const;
   void Recycle(uint8_t* buffer);
 
   size_t lent() const;

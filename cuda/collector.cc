@@ -36,8 +36,8 @@ constexpr auto kExitPatience = 10s;
 constexpr std::array kStateNames = {"gpu.recorded", "gpu.sampled_out", "gpu.yielded", "gpu.paused"};
 
 constexpr char kHeldBack[] =
-    "GPU work was recorded only at first: this job is launch-bound, and sampling it would slow "
-    "every launch (--budget 3% allows that)";
+    "GPU work was recorded for the head start, and not sampled while the job was launch-bound: "
+    "that would slow every launch for good (a larger --budget or --all records more)";
 
 void Signal(const char* name, double value) {
   ringside_value_id(
@@ -130,9 +130,9 @@ class Collector {
       if (stopping_) return false;
       backlog_ = false;
       lock.unlock();
-      Drain();
+      const bool drained = Drain();
       lock.lock();
-      if (std::chrono::steady_clock::now() >= deadline) break;
+      if (!drained || std::chrono::steady_clock::now() >= deadline) break;
     }
     return true;
   }
@@ -188,13 +188,26 @@ class Collector {
     }
   }
 
-  void Drain() {
+  // Returns false if it stopped, after at least that many buffers, for want of launches.
+  bool Drain(size_t least_buffers = 1) {
     const std::lock_guard lock(decode_mutex_);
-    while (const auto filled = pool_.TakeFilled()) {
+    for (size_t count = 1; const auto filled = pool_.TakeFilled(); ++count) {
       decoder_.Decode(*filled, tenancy_.CopySchedule());
       pool_.Recycle(filled->data());
       devices_.Note(decoder_.TakeActiveDevices());
+      if (count >= least_buffers && decoder_.IsShortOfLaunches()) return false;
     }
+    return true;
+  }
+
+  // A graph's launch lies in a buffer that only a flush returns, behind those of its kernels.
+  // Returns how many buffers there are.
+  size_t LookAheadForLaunches() {
+    const std::lock_guard lock(decode_mutex_);
+    const auto buffers = pool_.PeekFilled();
+    for (const auto filled : buffers) decoder_.ReadLaunches(filled);
+    decoder_.RetryWaiting(false, tenancy_.CopySchedule());
+    return buffers.size();
   }
 
   void DrainForGood() {
@@ -205,7 +218,7 @@ class Collector {
 
   void Deliver(bool last_time) {
     ReportStates();
-    Drain();
+    if (!Drain() && !Drain(LookAheadForLaunches())) Wake();
     const std::lock_guard lock(decode_mutex_);
     decoder_.RetryWaiting(last_time, tenancy_.CopySchedule());
     tenancy_.Learn(decoder_.findings());

@@ -6,7 +6,7 @@
 #include <set>
 #include <string_view>
 
-#include "cuda/loaded_objects.h"
+#include "client/linking/loaded_objects.h"
 
 namespace ringside::cuda {
 namespace {
@@ -43,7 +43,7 @@ void AddCandidates(int major, const std::vector<std::string>& loaded,
 }
 
 void* OpenCupti(int driver_major) {
-  const std::vector<std::string> loaded = LoadedLibraries();
+  const std::vector<std::string> loaded = linking::LoadedLibraries();
   std::vector<std::string> candidates;
   // A program's CUPTI has the major version of its runtime, which may be older than the driver.
   int major = std::min(driver_major, kNewestMajor);
@@ -108,7 +108,8 @@ std::vector<CUpti_CallbackId> LaunchCalls(decltype(cuptiGetCallbackName)* get_na
 Cupti Cupti::Load(int driver_version) {
   void* library = OpenCupti(driver_version / 1000);
   const auto need = [library](const char* name, auto*& function) {
-    if (!Resolve(library, name, function)) throw StayOff(std::string("CUPTI lacks ") + name);
+    if (linking::Resolve(library, name, function)) return;
+    throw StayOff(std::string("CUPTI lacks ") + name);
   };
   Cupti cupti;
   decltype(cuptiGetVersion)* get_version = nullptr;
@@ -132,7 +133,7 @@ Cupti Cupti::Load(int driver_version) {
   need("cuptiActivityGetNextRecord", cupti.get_next_record);
   need("cuptiActivityGetNumDroppedRecords", cupti.get_dropped);
   need("cuptiFinalize", cupti.finalize);
-  Resolve(library, "cuptiActivityEnableDriverApi", cupti.enable_driver_call);
+  linking::Resolve(library, "cuptiActivityEnableDriverApi", cupti.enable_driver_call);
 
   decltype(cuptiGetCallbackName)* get_call_name = nullptr;
   need("cuptiGetCallbackName", get_call_name);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "cuda/loaded_objects.h"
+#include "client/linking/loaded_objects.h"
 #include "cuda/report.h"
 
 namespace ringside::cuda {
@@ -51,7 +51,8 @@ void DescribeDriver(const Driver& driver) {
   constexpr std::string_view kStem = "libcuda.so.";
   std::error_code error;
   const std::string file =
-      std::filesystem::canonical(FileOf(reinterpret_cast<void*>(driver.get_device_name)), error)
+      std::filesystem::canonical(linking::FileOf(reinterpret_cast<void*>(driver.get_device_name)),
+                                 error)
           .filename();
   if (file.starts_with(kStem) && file.size() > kStem.size() + 3) {
     SetFact("cuda.driver.version", file.substr(kStem.size()));
@@ -80,10 +81,12 @@ bool DeviceWatch::LoadNvml() {
   if (std::exchange(tried_nvml_, true)) return get_throttle_reasons_ != nullptr;
   void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
   int (*initialise)() = nullptr;
-  return library != nullptr && Resolve(library, "nvmlInit_v2", initialise) && initialise() == 0 &&
-         Resolve(library, "nvmlDeviceGetHandleByUUID", find_device_) &&
-         Resolve(library, "nvmlDeviceGetUtilizationRates", get_utilisation_) &&
-         Resolve(library, "nvmlDeviceGetCurrentClocksThrottleReasons", get_throttle_reasons_);
+  return library != nullptr && linking::Resolve(library, "nvmlInit_v2", initialise) &&
+         initialise() == 0 &&
+         linking::Resolve(library, "nvmlDeviceGetHandleByUUID", find_device_) &&
+         linking::Resolve(library, "nvmlDeviceGetUtilizationRates", get_utilisation_) &&
+         linking::Resolve(library, "nvmlDeviceGetCurrentClocksThrottleReasons",
+                          get_throttle_reasons_);
 }
 
 bool DeviceWatch::FindInNvml(Device& device) {

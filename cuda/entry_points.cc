@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 
+#include "client/linking/loaded_objects.h"
+#include "client/src/keep_errno.h"
 #include "cuda/collector.h"
 #include "cuda/driver.h"
-#include "cuda/keep_errno.h"
-#include "cuda/loaded_objects.h"
 #include "cuda/report.h"
 #include "cuda/stream_timer.h"
 
@@ -19,7 +19,7 @@ namespace {
 
 void StartLinked() {
   const std::filesystem::path self =
-      std::filesystem::absolute(FileOf(reinterpret_cast<void*>(StartLinked)));
+      std::filesystem::absolute(linking::FileOf(reinterpret_cast<void*>(StartLinked)));
   setenv("NVTX_INJECTION64_PATH", self.c_str(), 0);
   if (const char* tool = std::getenv("CUDA_INJECTION64_PATH")) {
     if (std::filesystem::path(tool).filename() != self.filename()) {
@@ -39,13 +39,13 @@ void StartLinked() {
 
 // The driver calls it from cuInit.
 extern "C" int InitializeInjection() {
-  const ringside::cuda::KeepErrno keep;
+  const ringside::KeepErrno keep;
   ringside::cuda::StartCollector(/*in_injection=*/true);
   return 1;
 }
 
 void ringside_cuda_start() {
-  const ringside::cuda::KeepErrno keep;
+  const ringside::KeepErrno keep;
   try {
     if (ringside_enabled() != 0) ringside::cuda::StartLinked();
   } catch (const std::exception& error) {
@@ -54,7 +54,7 @@ void ringside_cuda_start() {
 }
 
 void ringside_cuda_flush() {
-  const ringside::cuda::KeepErrno keep;
+  const ringside::KeepErrno keep;
   ringside::cuda::FlushCollector();
   ringside::cuda::FlushStreamSpans();
 }

@@ -20,7 +20,7 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/keep_errno.h"
+#include "client/src/keep_errno.h"
 
 namespace ringside::cuda {
 namespace {

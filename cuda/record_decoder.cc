@@ -50,22 +50,41 @@ uint64_t CountWork(const Cupti& cupti, std::span<uint8_t> buffer) {
 RecordDecoder::RecordDecoder(const Cupti& cupti)
     : cupti_(cupti),
       second_ticks_(static_cast<uint64_t>(1e9 / ringside_ns_per_tick())),
-      started_ticks_(ringside_ticks()) {}
+      started_ticks_(ringside_ticks()),
+      launches_(kLaunchSlots) {}
 
 bool RecordDecoder::IsOnOurClock(uint64_t start, uint64_t end) const {
   return start <= end && start + second_ticks_ >= started_ticks_ &&
          end <= now_ticks_ + second_ticks_;
 }
 
-void RecordDecoder::ReadCall(const CUpti_ActivityAPI& call) {
-  const bool launches = std::ranges::binary_search(
+bool RecordDecoder::IsLaunch(const CUpti_ActivityAPI& call) const {
+  return std::ranges::binary_search(
       call.kind == CUPTI_ACTIVITY_KIND_DRIVER ? cupti_.driver_launches : cupti_.runtime_launches,
       +call.cbid);
-  cost_ns_ += launches ? kLaunchCostNs : kOtherCallCostNs;
-  if (!launches || !IsOnOurClock(call.start, call.start)) return;
+}
+
+bool RecordDecoder::KeepLaunch(const CUpti_ActivityAPI& call) {
+  if (!IsOnOurClock(call.start, call.start)) return false;
   findings_.saw_launch = true;
-  ++findings_.launches;
   launches_[call.correlationId % kLaunchSlots] = {call.correlationId, call.threadId, call.start};
+  return true;
+}
+
+void RecordDecoder::ReadCall(const CUpti_ActivityAPI& call) {
+  const bool launches = IsLaunch(call);
+  cost_ns_ += launches ? kLaunchCostNs : kOtherCallCostNs;
+  if (launches && KeepLaunch(call)) ++findings_.launches;
+}
+
+bool RecordDecoder::IsShortOfLaunches() const { return waiting_.size() > kMostWaitingEvents / 2; }
+
+void RecordDecoder::ReadLaunches(std::span<uint8_t> buffer) {
+  now_ticks_ = ringside_ticks();
+  ForEachRecord(cupti_, buffer, [this](const CUpti_Activity& record) {
+    const auto& call = reinterpret_cast<const CUpti_ActivityAPI&>(record);
+    if (IsCall(record) && IsLaunch(call)) KeepLaunch(call);
+  });
 }
 
 template <typename Record>
@@ -123,7 +142,6 @@ void RecordDecoder::Read(const CUpti_Activity& record) {
 }
 
 bool RecordDecoder::FindLaunch(ringside_gpu_event& event) const {
-  if (launches_.empty()) return false;
   const Launch& launch = launches_[event.correlation_id % kLaunchSlots];
   if (launch.ticks == 0 || launch.correlation_id != event.correlation_id) return false;
   event.launch_time = launch.ticks;
@@ -146,7 +164,6 @@ void RecordDecoder::RecordAccepted() {
 }
 
 void RecordDecoder::Decode(std::span<uint8_t> buffer, const Schedule& schedule) {
-  launches_.resize(kLaunchSlots);
   now_ticks_ = ringside_ticks();
   ForEachRecord(cupti_, buffer, [this](const CUpti_Activity& record) { Read(record); });
   for (Work& work : read_) {
@@ -181,6 +198,8 @@ void RecordDecoder::RetryWaiting(bool last_time, const Schedule& schedule) {
   waiting_.resize(still);
   RecordAccepted();
 }
+
+void RecordDecoder::ForgetLaunches() { std::ranges::fill(launches_, Launch{}); }
 
 DeviceSet RecordDecoder::TakeActiveDevices() { return std::exchange(active_devices_, {}); }
 

@@ -36,10 +36,14 @@ class RecordDecoder {
 
   // The schedule is from after the buffer was filled.
   void Decode(std::span<uint8_t> buffer, const Schedule& schedule);
+  // Whether so much work waits for its launch that soon no more can.
+  bool IsShortOfLaunches() const;
+  // Notes only the launches of a buffer that is yet to be decoded.
+  void ReadLaunches(std::span<uint8_t> buffer);
   // After a flush: records the work whose launch has come since, or is no longer expected.
   void RetryWaiting(bool last_time, const Schedule& schedule);
   // Correlation ids start again when CUPTI has been finalized.
-  void ForgetLaunches() { launches_.clear(); }
+  void ForgetLaunches();
 
   const Findings& findings() const { return findings_; }
   // Those that had work since the last call.
@@ -57,6 +61,8 @@ class RecordDecoder {
     bool in_graph;
   };
 
+  bool IsLaunch(const CUpti_ActivityAPI& call) const;
+  bool KeepLaunch(const CUpti_ActivityAPI& call);
   void ReadCall(const CUpti_ActivityAPI& call);
   template <typename Record>
   ringside_gpu_event* ReadWork(const Record& record);

@@ -18,8 +18,8 @@
 #include <tuple>
 #include <vector>
 
+#include "client/src/keep_errno.h"
 #include "cuda/driver.h"
-#include "cuda/keep_errno.h"
 #include "cuda/report.h"
 
 // With its events, it is used again and again in one context.

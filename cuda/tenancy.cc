@@ -9,7 +9,7 @@
 #include <ctime>
 #include <utility>
 
-#include "cuda/loaded_objects.h"
+#include "client/linking/loaded_objects.h"
 #include "cuda/report.h"
 
 namespace ringside::cuda {
@@ -22,8 +22,9 @@ constexpr size_t kMostLentBuffers = 1024;
 constexpr size_t kMostChanges = 4096;
 constexpr double kGuestPatienceNs = 2e9;
 
-// CUPTI_ACTIVITY_KIND_KERNEL would serialise the device. With CUPTI_ACTIVITY_KIND_MEMCPY2 on,
-// CUPTI 12.9 and 13.0 stretch a copy within a device to the end of later work.
+// CUPTI_ACTIVITY_KIND_KERNEL would serialise the device. With CUPTI_ACTIVITY_KIND_MEMCPY2 enabled,
+// CUPTI 12.9 and 13.0 stretch a copy within a device to the end of later work. Like torch.profiler,
+// we read the records of that kind, for peer copies, without enabling it.
 constexpr std::array kWorkKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                    CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
 
@@ -96,7 +97,7 @@ void Tenancy::RefuseOtherUsers() const {
       &subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
   if (result == CUPTI_SUCCESS) {
     cupti_.unsubscribe(subscriber);
-  } else if (!IsImported("cuptiSubscribe")) {
+  } else if (!linking::IsImported("cuptiSubscribe")) {
     // Some releases of PyTorch subscribe when they are imported, and leave the records free.
     cupti_.Check(result, "start");
   }

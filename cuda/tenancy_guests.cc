@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "cuda/loaded_objects.h"
+#include "client/linking/loaded_objects.h"
 #include "cuda/tenancy.h"
 
 namespace ringside::cuda {
@@ -15,8 +15,8 @@ constexpr int kPerThreadBuffers = 9;
 Tenancy* landlord = nullptr;
 
 template <auto Method, auto Original, typename... Arguments>
-Redirection RedirectionTo(const char* name, const Cupti& cupti,
-                          CUptiResult (*original)(Arguments...)) {
+linking::Redirection RedirectionTo(const char* name, const Cupti& cupti,
+                                   CUptiResult (*original)(Arguments...)) {
   static const Cupti& library = cupti;
   CUptiResult (*replacement)(Arguments...) = [](Arguments... arguments) {
     return landlord->InForkedChild() ? (library.*Original)(arguments...)
@@ -26,7 +26,7 @@ Redirection RedirectionTo(const char* name, const Cupti& cupti,
 }
 
 template <auto Method, auto Original>
-Redirection RedirectionTo(const char* name, const Cupti& cupti) {
+linking::Redirection RedirectionTo(const char* name, const Cupti& cupti) {
   return RedirectionTo<Method, Original>(name, cupti, cupti.*Original);
 }
 
@@ -45,7 +45,7 @@ void Tenancy::RedirectGuests() {
       RedirectionTo<&Tenancy::GuestSetAttribute, &Cupti::set_attribute>("cuptiActivitySetAttribute",
                                                                         cupti_),
       RedirectionTo<&Tenancy::GuestFinalize, &Cupti::finalize>("cuptiFinalize", cupti_)};
-  if (!Redirect(redirections)) {
+  if (!linking::Redirect(redirections)) {
     throw StayOff("the system does not let us watch CUPTI for other profilers, whom we would harm");
   }
 }

@@ -11,18 +11,9 @@
 #include <span>
 #include <string_view>
 
+#include "client/src/keep_errno.h"
+
 namespace ringside::client {
-
-class KeepErrno {
- public:
-  KeepErrno() = default;
-  KeepErrno(const KeepErrno&) = delete;
-  KeepErrno& operator=(const KeepErrno&) = delete;
-  ~KeepErrno() { errno = saved_; }
-
- private:
-  int saved_ = errno;
-};
 
 // Returns the result, or minus the error.
 template <typename... Arguments>

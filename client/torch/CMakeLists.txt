@@ -7,7 +7,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(ringside_torch MODULE ${sources})
-target_link_libraries(ringside_torch PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(ringside_torch PRIVATE ringside_linking)
 target_link_options(ringside_torch PRIVATE -static-libstdc++ LINKER:--gc-sections
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 ringside_python_library(ringside_torch)

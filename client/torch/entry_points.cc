@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <string>
 
+#include "client/linking/loaded_objects.h"
 #include "client/torch/callbacks.h"
 #include "client/torch/calls.h"
 #include "client/torch/guarded.h"
 #include "client/torch/lazy_graphs.h"
+#include "client/torch/thread_state.h"
 #include "client/torch/trial.h"
 #include "client/torch/usage.h"
 
@@ -50,7 +52,8 @@ RINGSIDE_API void ringside_torch_offer_identity() {
 
 RINGSIDE_API const char* ringside_torch_load_probe(const char* path) {
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  const bool found = library != nullptr && FindSymbol(library, kTensorProbeSymbol, loaded_probe);
+  const bool found =
+      library != nullptr && linking::Resolve(library, kTensorProbeSymbol, loaded_probe);
   return found ? nullptr : dlerror();
 }
 
@@ -59,6 +62,10 @@ RINGSIDE_API const char* ringside_torch_attach_operators() {
   if (!api.Find(extension)) return "it does not export callbacks for operators";
   Guarded([&] { AttachCallbacks(api, loaded_probe); });
   return nullptr;
+}
+
+RINGSIDE_API void ringside_torch_skip_needless_rebuilds() {
+  Guarded([] { SkipNeedlessRebuilds(extension); });
 }
 
 RINGSIDE_API bool ringside_torch_try_callbacks(void (*work)()) {

@@ -2,11 +2,11 @@
 // version. Nothing promises these layouts: the Python glue gates their use by version.
 #pragma once
 
-#include <dlfcn.h>
-
 #include <array>
 #include <cstdint>
 #include <memory>
+
+#include "client/linking/loaded_objects.h"
 
 namespace ringside::torch {
 
@@ -41,22 +41,32 @@ struct Callback {
 };
 static_assert(sizeof(Callback) == 40);
 
-// Looks in a library and all that it depends on.
-template <typename Function>
-bool FindSymbol(void* library, const char* mangled_name, Function*& function) {
-  function = reinterpret_cast<Function*>(dlsym(library, mangled_name));
-  return function != nullptr;
-}
+// at::RecordFunctionTLS: a vector of the thread's own callbacks, such as torch.profiler's.
+struct ThreadState {
+  bool HasCallbacks() const { return callbacks_begin != callbacks_end; }
+
+  const void* callbacks_begin;
+  const void* callbacks_end;
+  const void* callbacks_limit;
+  bool is_enabled;
+};
+
+inline constexpr char kGetThreadStateSymbol[] = "_ZN2at24get_record_function_tls_Ev";
+inline constexpr char kSetThreadStateSymbol[] =
+    "_ZN2at24set_record_function_tls_ERKNS_17RecordFunctionTLSE";
 
 struct CallbackApi {
   using Handle = uint64_t;
 
+  static constexpr char kAddSymbol[] = "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE";
+  static constexpr char kRemoveSymbol[] = "_ZN2at14removeCallbackEm";
+
   bool Find(void* library) {
-    return FindSymbol(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add) &&
-           FindSymbol(library, "_ZN2at14removeCallbackEm", remove) &&
-           FindSymbol(library, "_ZNK2at14RecordFunction4nameEv", name) &&
-           FindSymbol(library, "_ZNK2at14RecordFunction7isAsyncEv", is_async) &&
-           FindSymbol(library, "_ZN2at15get_num_threadsEv", thread_count);
+    return linking::Resolve(library, kAddSymbol, add) &&
+           linking::Resolve(library, kRemoveSymbol, remove) &&
+           linking::Resolve(library, "_ZNK2at14RecordFunction4nameEv", name) &&
+           linking::Resolve(library, "_ZNK2at14RecordFunction7isAsyncEv", is_async) &&
+           linking::Resolve(library, "_ZN2at15get_num_threadsEv", thread_count);
   }
 
   Handle (*add)(Callback) = nullptr;

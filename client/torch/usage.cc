@@ -7,8 +7,8 @@
 #include <ringside/ringside.hpp>
 #include <string>
 
+#include "client/linking/loaded_objects.h"
 #include "client/torch/guarded.h"
-#include "client/torch/pytorch_abi.h"
 
 namespace ringside::torch {
 namespace {
@@ -58,7 +58,7 @@ void LogDdpConfiguration(const DdpRecord& record) {
 template <typename Signature>
 bool SetLogger(void* library, const char* setter_name, Signature* logger) {
   void (*setter)(std::function<Signature>) = nullptr;
-  if (!FindSymbol(library, setter_name, setter)) return false;
+  if (!linking::Resolve(library, setter_name, setter)) return false;
   setter(logger);
   return true;
 }

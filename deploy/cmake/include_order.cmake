@@ -7,13 +7,14 @@ if(NOT ROOT)
 endif()
 
 # What each part may include besides itself. `proto` is the generated code, `client/include` the
-# public header, and `naming` the names of jobs and runs that the launcher shares with the client.
+# public header, `naming` the names of jobs and runs that the launcher shares with the client, and
+# `keep_errno` the guard that the hooks share with it.
 set(may_client/include)
-set(may_client/src client/include naming)
+set(may_client/src client/include naming keep_errno)
 set(may_client/examples client/include)
 set(may_client/python client/include)
-set(may_client/torch client/include)
-set(may_cuda client/include)
+set(may_client/torch client/include client/linking)
+set(may_cuda client/include client/linking keep_errno)
 set(may_daemon/cli proto)
 set(may_daemon/web proto)
 set(below proto)
@@ -39,8 +40,8 @@ function(part_of path result)
     set(part proto)
   elseif(path MATCHES "^ringside/")
     set(part client/include)
-  elseif(path STREQUAL "client/src/naming.h")
-    set(part naming)
+  elseif(path MATCHES "^client/src/(naming|keep_errno)\\.h$")
+    set(part ${CMAKE_MATCH_1})
   elseif(path MATCHES "^(client/[^/]+|daemon/[^/]+|cuda|tests)/")
     set(part ${CMAKE_MATCH_1})
   endif()
@@ -70,7 +71,7 @@ foreach(file IN LISTS files)
       list(APPEND violations "${file}: ${part} may not include ${header}")
     elseif(header MATCHES "${sql_header}" AND NOT part STREQUAL "daemon/store")
       list(APPEND violations "${file}: only daemon/store may include ${header}")
-    elseif(NOT other AND part MATCHES "^(client/src|client/include|naming)$"
+    elseif(NOT other AND part MATCHES "^(client/src|client/include|naming|keep_errno)$"
            AND (NOT header MATCHES "${libc_header}" OR header MATCHES "${library_header}"))
       list(APPEND violations "${file}: the client needs libc alone, not ${header}")
     elseif(other STREQUAL "client/src" OR header MATCHES "${sql_header}")

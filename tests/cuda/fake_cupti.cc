@@ -68,6 +68,7 @@ class Activity {
     // Single calls work only if they are on when the runtime starts.
     if (!std::exchange(runtime_started_, true) && calls.empty()) per_call_works = false;
     for (const Work& one : work) {
+      // torch.profiler counts on the kind for copies to bring peer copies too.
       const auto switched =
           one.kind == Work::Kind::kCopy ? CUPTI_ACTIVITY_KIND_MEMCPY : KindOf(one);
       if (!kinds.contains(switched) && !(in_graph && graphs_stay_on)) {

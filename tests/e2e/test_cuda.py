@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 
 import pytest
 from cuda_harness import (
@@ -229,6 +230,46 @@ def test_every_loss_is_counted(host):
     assert answer["coverage"]["dropped"] == 5
     assert "CUPTI dropped" in reasons(answer)
     assert "had not finished" in reasons(answer)
+    for command in ("spans", "steps", "dags"):
+        assert "CUPTI dropped" in reasons(host.query(command))
+        assert host.query(command)["coverage"]["dropped"] == 0
+    assert reasons(host.query("values")) == ""
+
+
+def test_a_backlog_of_graph_kernels_finds_the_launch_behind_it(host):
+    graph = kernel("node", 1000, nodes=400_000, at=0)
+    run_script(host, "init", "mark", line("work", ns=MS), span("replay", graph), "sync")
+    assert "without a record of its launch" not in reasons(host.query("spans"))
+    assert gpu_times(host) == {
+        "replay": about(host.query("kernels")["coverage"]["recorded"] * 1000)
+    }
+
+
+def test_gpu_time_that_a_full_ring_lost_is_said_to_be_short(host, daemon):
+    program = LiveScript(host)
+    program.do("init", span("early", kernel("node")), "sync")
+    wait_for(lambda: counts(host), "the first kernel")
+    daemon.freeze()
+    program.do(span("serve", kernel("node", 100, nodes=1000, times=120)), "sync")
+    program.finish()
+    daemon.thaw()
+    assert counts(host) == {"node": 120_001}
+    assert gpu_times(host)["serve"] < 120_000 * 100
+    assert "gpu_ns may be short" in reasons(host.query("spans"))
+
+
+def test_a_span_that_outlasts_a_daemon_says_what_it_lacks(host, daemon):
+    program = LiveScript(host)
+    program.do("init", line("begin", name="serve"), kernel("before", MS), "sync")
+    wait_for(lambda: counts(host), "the first kernel")
+    assert reasons(host.query("spans")) == ""
+    daemon.stop()
+    host.start_daemon()
+    program.do(kernel("after", 2 * MS), "sync", "end")
+    wait_for(lambda: "after" in counts(host), "the second daemon to be found")
+    program.finish()
+    assert gpu_times(host) == {"serve": about(2 * MS)}
+    assert "as after a restart" in reasons(host.query("spans"))
 
 
 def test_a_long_run_is_sampled_in_whole_steps_and_says_so(host, daemon):
@@ -303,6 +344,10 @@ def test_a_launch_bound_job_is_not_sampled_until_a_capture_asks(host, daemon):
         lambda: program.do([late] * 50) or "launch-bound" in reasons(host.query("kernels")),
         "a hold",
     )
+    for command in ("kernels", "spans", "steps", "dags"):
+        said = reasons(host.query(command))
+        assert "not sampled while the job was launch-bound" in said
+        assert re.search(r"was recorded for [\d.]+ m?s, [\d.]+% of the time", said)
     program.do("capture", kernel("captured"), "sync")
     program.finish()
     assert counts(host).keys() == {"early", "captured"}

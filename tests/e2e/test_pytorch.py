@@ -98,6 +98,12 @@ def test_counts_equal_key_averages(training):
     assert {name: ours[name] for name in ours.keys() - training.counts.keys()} == others
 
 
+def test_threads_still_take_over_the_profiler_and_the_switch_of_their_callers(host):
+    assert record(host, SCRIPTS / "thread_states.py", flags=["--all"]).stdout == "2\n"
+    assert counts(host)["aten::erfinv"] == 5
+    assert facts(host)["torch.rebuilds"] == "skipped"
+
+
 def test_self_time_leaves_out_children(training):
     spans = training.host.rows("spans")
     parent, child = spans["aten::conv2d"], spans["aten::convolution"]
@@ -277,6 +283,7 @@ def test_an_unknown_version_is_tried_in_another_process(host):
     record(host, "-c", FROM_THE_FUTURE + "torch.ones(1).neg()")
     assert counts(host)["aten::neg"] == 1
     assert "passed a trial" in facts(host)["torch.note"]
+    assert "torch.rebuilds" not in facts(host)
 
     # What a trial that crashed leaves behind.
     (verdict,) = (host.folder / "cache").rglob("*trial.txt")

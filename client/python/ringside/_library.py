@@ -20,6 +20,7 @@ attach_usage = _function("attach_usage", ctypes.c_char_p)
 offer_identity = _function("offer_identity", None)
 load_probe = _function("load_probe", ctypes.c_char_p, ctypes.c_char_p)
 attach_operators = _function("attach_operators", ctypes.c_char_p)
+skip_needless_rebuilds = _function("skip_needless_rebuilds", None)
 try_callbacks = _function("try_callbacks", ctypes.c_bool, Work)
 set_optimizer_address = (
     ctypes.cast(_library.ringside_torch_set_optimizer, ctypes.c_void_p).value or 0

@@ -35,7 +35,9 @@ def attach_operators(torch: ModuleType) -> None:
     try:
         check(_load_error)
         release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
-        if not _OLDEST_KNOWN <= release <= _NEWEST_KNOWN:
+        if _OLDEST_KNOWN <= release <= _NEWEST_KNOWN:
+            _library.skip_needless_rebuilds()
+        else:
             from ringside._trial import check_in_subprocess
 
             check_in_subprocess(torch)

@@ -1,9 +1,9 @@
-// The program's errno outlives our calls.
+// The program's errno outlives our calls. The hooks use this header too.
 #pragma once
 
 #include <cerrno>
 
-namespace ringside::cuda {
+namespace ringside {
 
 class KeepErrno {
  public:
@@ -16,4 +16,4 @@ class KeepErrno {
   const int saved_ = errno;
 };
 
-}  // namespace ringside::cuda
+}  // namespace ringside

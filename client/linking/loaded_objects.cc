@@ -1,4 +1,4 @@
-#include "cuda/loaded_objects.h"
+#include "client/linking/loaded_objects.h"
 
 #include <link.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <optional>
 
-namespace ringside::cuda {
+namespace ringside::linking {
 namespace {
 
 struct LoadedObject {
@@ -51,11 +51,10 @@ struct LoadedObject {
     return reinterpret_cast<const T*>(address < base ? base + address : address);
   }
 
-  // Calls `visit(name, slot)` for each word that the loader fills with another object's symbol.
+  // Calls `visit(symbol, slot)` for each word that the loader fills with a symbol's address.
   template <typename Visit>
-  void ForEachImport(Visit visit) const {
+  void ForEachSlot(Visit visit) const {
     const auto* symbols = DynamicTable<Elf64_Sym>(DT_SYMTAB);
-    const auto* names = DynamicTable<char>(DT_STRTAB);
     // The relative relocations come first, and are most.
     const size_t relative = DynamicEntry(DT_RELACOUNT);
     const auto table = [&](int64_t start_tag, int64_t size_tag) {
@@ -65,11 +64,19 @@ struct LoadedObject {
     for (const auto relocations :
          {table(DT_JMPREL, DT_PLTRELSZ), table(DT_RELA, DT_RELASZ).subspan(relative)}) {
       for (const Elf64_Rela& relocation : relocations) {
-        const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-        if (symbol.st_shndx != SHN_UNDEF || symbol.st_name == 0) continue;
-        visit(names + symbol.st_name, reinterpret_cast<uintptr_t*>(base + relocation.r_offset));
+        visit(symbols[ELF64_R_SYM(relocation.r_info)],
+              reinterpret_cast<uintptr_t*>(base + relocation.r_offset));
       }
     }
+  }
+
+  // Calls `visit(name, slot)` for those of other objects' symbols.
+  template <typename Visit>
+  void ForEachImport(Visit visit) const {
+    const auto* names = DynamicTable<char>(DT_STRTAB);
+    ForEachSlot([&](const Elf64_Sym& symbol, uintptr_t* slot) {
+      if (symbol.st_shndx == SHN_UNDEF && symbol.st_name != 0) visit(names + symbol.st_name, slot);
+    });
   }
 
   bool Overwrite(uintptr_t* word, uintptr_t value) const {
@@ -165,4 +172,17 @@ bool Redirect(std::span<const Redirection> redirections) {
   return done;
 }
 
-}  // namespace ringside::cuda
+bool RedirectOwnCalls(void* function, void* replacement) {
+  bool found = false;
+  const auto address = reinterpret_cast<uintptr_t>(function);
+  ForEachObject([&](const LoadedObject& object) {
+    if (!object.ProtectionAt(address)) return;
+    object.ForEachSlot([&](const Elf64_Sym& symbol, uintptr_t* slot) {
+      if (object.base + symbol.st_value != address) return;
+      found |= object.Overwrite(slot, reinterpret_cast<uintptr_t>(replacement));
+    });
+  });
+  return found;
+}
+
+}  // namespace ringside::linking

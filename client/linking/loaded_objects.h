@@ -8,13 +8,14 @@
 #include <string_view>
 #include <vector>
 
-namespace ringside::cuda {
+namespace ringside::linking {
 
 std::vector<std::string> LoadedLibraries();
 
 // The file that holds this code or data, or empty text.
 std::string FileOf(const void* address);
 
+// Looks in a library and all that it depends on.
 template <typename Function>
 bool Resolve(void* library, const char* name, Function*& function) {
   function = reinterpret_cast<Function*>(dlsym(library, name));
@@ -35,4 +36,8 @@ struct Redirection {
 // programs that were built with AddressSanitizer. Returns false if the system forbids a change.
 bool Redirect(std::span<const Redirection> redirections);
 
-}  // namespace ringside::cuda
+// Sends elsewhere only the calls that a library makes to a function of its own. Returns whether it
+// had any that could be: one that was linked with -Bsymbolic has none.
+bool RedirectOwnCalls(void* function, void* replacement);
+
+}  // namespace ringside::linking
