@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Times the PyTorch hooks and the Python package beside torch.profiler, and prints ratios.
 
-Run it with a Python that has PyTorch.
+Run it with a Python that has PyTorch. Intervals are 95%.
 """
 
 import argparse
 import contextlib
 import json
+import random
 import statistics
 import sys
 import time
@@ -15,70 +16,118 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import BUILD, Host
+from verdicts import show
 
 MODELS = ["mlp", "convolutional", "transformer"]
-WORKLOAD = [sys.executable, Path(__file__).with_name("pytorch_models.py")]
+HERE = Path(__file__).parent
+WORKLOAD = [sys.executable, HERE / "pytorch_models.py"]
+# Student's t from this many samples on.
+T_95 = {2: 12.71, 3: 4.30, 4: 3.18, 5: 2.78, 6: 2.57, 8: 2.36, 10: 2.26, 20: 2.09, 100: 1.98}
 
 
-def seconds(run, *command, **options):
+def mean_and_error(samples):
+    t = min(t for count, t in T_95.items() if count <= len(samples))
+    return statistics.mean(samples), t * statistics.stdev(samples) / len(samples) ** 0.5
+
+
+def seconds(host, *command, **options):
     start = time.perf_counter()
-    run(*command, timeout=None, **options)
+    host.execute(*command, timeout=None, **options)
     return time.perf_counter() - start
+
+
+def under_ringside(host, *flags):
+    return [host.binary, "run", *flags, "--", *WORKLOAD]
 
 
 def start_up(host, _flags):
     def once(path):
-        env = {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": None}
-        return seconds(host.execute, sys.executable, "-c", "pass", env=env)
+        return seconds(host, sys.executable, "-c", "pass", env={"PYTHONPATH": path})
 
     added = [once(BUILD / "lib/ringside/python") - once(None) for _ in range(100)]
-    print(f"start-up: {statistics.median(added) * 1e3:.1f} ms added (target: under 5)")
+    added_ms = statistics.median(added) * 1e3
+    show("added to Python's start-up", f"{added_ms:.1f} ms", "< 5 ms", added_ms < 5)
 
 
 def span(host, _flags):
-    times = json.loads(host.cli("run", "-q", "--", *WORKLOAD, "spans").stdout)
-    print(
-        f"span: {times['ours']:.0f} ns, record_function {times['theirs']:.0f} ns: "
-        f"{times['theirs'] / times['ours']:.0f}x faster (target: 20x)"
-    )
+    ours = float(host.execute(*under_ringside(host, "-q"), "scope", "ringside.span").stdout)
+    theirs = float(host.execute(*WORKLOAD, "scope", "torch.profiler.record_function").stdout)
+    measured = f"{ours:.0f} ns against {theirs:.0f} ns, {theirs / ours:.0f}x"
+    show("Python span against record_function", measured, ">= 20x", theirs >= 20 * ours)
+
+
+def take_turns(host, model, turns, arms, *run_flags):
+    """The CPU time of each arm's steps, and the operators of one."""
+    script = [sys.executable, HERE / "pytorch_turns.py", host.program("libhook_switch.so")]
+    done = host.cli("run", "-q", *run_flags, "--", *script, model, turns, *arms, timeout=None)
+    return json.loads(done.stdout)
+
+
+def added_by(arm, times):
+    return mean_and_error([on - off for on, off in zip(times[arm], times["off"])])
 
 
 def default(host, flags):
+    """Steps without hooks earn budget too, so more than the usual share of the rest is sampled."""
     for model in flags.models:
-        run = host.cli("run", "-q", "--", *WORKLOAD, "overhead", model, flags.rounds, timeout=None)
-        result = json.loads(run.stdout)
-        print(
-            f"default, {model}, steps of {result['step_s'] * 1e3:.1f} ms: "
-            f"{result['mean']:+.2%} ± {result['error']:.2%} (target: at most 1%)"
+        times = take_turns(host, model, flags.turns, ["off", "on", "rebuilding"])
+        step = statistics.mean(times["off"])
+        mean, error = (part / step for part in added_by("on", times))
+        what = f"default, {model}, steps of {step * 1e3:.1f} ms"
+        show(what, f"{mean:+.2%} ± {error:.2%}", "<= 1%", mean + error <= 0.01)
+        mean, error = (part / step for part in added_by("rebuilding", times))
+        show("  where PyTorch's rebuilds go on", f"{mean:+.2%} ± {error:.2%}")
+
+
+def operator(host, flags):
+    for model in flags.models:
+        times = take_turns(host, model, flags.turns // 5, ["off", "empty", "on"], "--all")
+        scale = 1e9 / times["operators"]
+        ours, floor = (
+            " ± ".join(f"{part * scale:.0f}" for part in added_by(arm, times))
+            for arm in ("on", "empty")
         )
+        what = f"each of {times['operators']} operators, {model}"
+        show(what, f"{ours} ns; empty callbacks {floor} ns")
 
 
 def everything(host, flags):
     for model in flags.models:
         work = [model, flags.steps]
-        commands = [[*WORKLOAD, "train", *work], [host.binary, "run", "--all", "--"]]
-        commands[1] += commands[0]
-        rounds = [[seconds(host.execute, *c) for c in commands] for _ in range(flags.repeats)]
-        plain, ours = map(min, zip(*rounds))
-        theirs = seconds(host.execute, *WORKLOAD, "profile", *work)
-        # Launches vary by more than this, so a smaller difference is no measurement.
-        least = 0.01 * plain
-        print(
-            f"--all, {model}, {flags.steps} steps in {plain:.2f} s: {ours - plain:+.2f} s, "
-            f"torch.profiler {theirs - plain:+.2f} s: {'over ' if ours - plain < least else ''}"
-            f"{(theirs - plain) / max(ours - plain, least):.0f}x less (target: 20x)"
+        commands = [[*WORKLOAD, "train", *work], [*under_ringside(host, "--all"), "train", *work]]
+        rounds = []
+        for _ in range(flags.launches):
+            times = {place: seconds(host, *commands[place]) for place in random.sample([0, 1], 2)}
+            rounds.append((times[0], times[1]))
+        plain = statistics.mean(off for off, _ in rounds)
+        ours, error = mean_and_error([on - off for off, on in rounds])
+        theirs = seconds(host, *WORKLOAD, "profile", *work) - plain
+        least = theirs / (max(ours, 0) + error)
+        show(
+            f"--all, {model}, {flags.steps} steps in {plain:.1f} s",
+            f"{ours:+.2f} ± {error:.2f} s against {theirs:+.1f} s, over {least:.0f}x",
+            ">= 20x",
+            least >= 20,
         )
 
 
-PARTS = {"start-up": start_up, "span": span, "default": default, "all": everything}
+PARTS = {
+    "start-up": start_up,
+    "span": span,
+    "default": default,
+    "operator": operator,
+    "all": everything,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-parser.add_argument("--rounds", type=int, default=200, help="off/on/off rounds of 10 steps")
-parser.add_argument("--steps", type=int, default=200, help="steps of a whole launch")
-parser.add_argument("--repeats", type=int, default=3, help="launches, of which the fastest counts")
+parser.add_argument("--launches", type=int, default=6, help="of each command, at least 2")
+parser.add_argument("--turns", type=int, default=2000, help="steps with hooks, and without")
+parser.add_argument("--steps", type=int, default=200, help="steps from launch to table")
 flags = parser.parse_args()
 for part in flags.parts:
     with contextlib.closing(Host()) as host:
+        # As on a user's machine, Python keeps the bytecode of our modules.
+        host.env.pop("PYTHONDONTWRITEBYTECODE", None)
         PARTS[part](host, flags)

@@ -1,14 +1,12 @@
 """What tests/bench/pytorch.py runs: an MLP, a convolutional net and a transformer."""
 
-import json
-import statistics
+import importlib
 import sys
 import time
 import timeit
 
 import torch
 from torch import nn
-from torch.optim.optimizer import _global_optimizer_pre_hooks
 
 
 def mlp():
@@ -42,53 +40,30 @@ def trainer(name):
     return train
 
 
+def steady_trainer(name):
+    torch.manual_seed(0)
+    # Else steps grow longer as the weights settle.
+    torch.set_flush_denormal(True)
+    return trainer(name)
+
+
 def train(name, steps):
-    trainer(name)(int(steps))
+    steady_trainer(name)(int(steps))
 
 
 def profile(name, steps):
-    train = trainer(name)
+    train = steady_trainer(name)
     with torch.profiler.profile() as profiler:
         train(int(steps))
     print(profiler.key_averages().table(row_limit=5), file=sys.stderr)
 
 
-def unhooked(work):
-    """Runs with no callback and no optimizer hook, as if Ringside were not there."""
-    hooks = _global_optimizer_pre_hooks.copy()
-    _global_optimizer_pre_hooks.clear()
-    torch.autograd._enable_record_function(False)
-    result = work()
-    torch.autograd._enable_record_function(True)
-    _global_optimizer_pre_hooks.update(hooks)
-    return result
-
-
-def overhead(name, rounds):
-    """Off/on/off rounds in one process, once the budget's head start is spent."""
-    train, tensor = trainer(name), torch.ones(2, 2)
-    for _ in range(300):
-        for _ in range(1000):
-            tensor.t()
-        train(1)
-    ratios, before = [], unhooked(lambda: train(10))
-    for _ in range(int(rounds)):
-        on, after = train(10), unhooked(lambda: train(10))
-        ratios.append(2 * on / (before + after) - 1)
-        before = after
-    error = 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
-    print(json.dumps({"step_s": before, "mean": statistics.mean(ratios), "error": error}))
-
-
-def spans():
-    import ringside
-
-    def time_ns(scope, number):
-        timer = timeit.Timer("with scope('x'): pass", globals={"scope": scope})
-        return min(timer.repeat(9, number)) / number * 1e9
-
-    theirs = unhooked(lambda: time_ns(torch.profiler.record_function, 10_000))
-    print(json.dumps({"ours": time_ns(ringside.span, 100_000), "theirs": theirs}))
+def scope(maker):
+    """The nanoseconds of a `with` block. `maker` is a module and a name in it."""
+    module, name = maker.rsplit(".", 1)
+    make = getattr(importlib.import_module(module), name)
+    timer = timeit.Timer("with make('x'): pass", globals={"make": make})
+    print(min(timer.repeat(9, 20_000)) / 20_000 * 1e9)
 
 
 if __name__ == "__main__":
