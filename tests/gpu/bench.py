@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 from harness import Host
+from verdicts import show
 
 HERE = Path(__file__).parent
 PROGRAMS = Path(os.environ["RINGSIDE_GPU_PROGRAMS"])
 PROCESSES = 3
+MOST_ADDED = {"launch-bound, default": 0.01, "GPU-bound, default": 0.0025}
 
 
 def added(times):
@@ -44,8 +46,10 @@ def launches(host):
             extra[way] = interval([value for one in times for value in added(one)])
             print(f"{title}, {way}: off {off} ns, on +{extra[way][0]:.0f} ± {extra[way][1]:.0f} ns")
         (ours, our_error), (floor, floor_error) = extra["ringside --all"], extra["bare probe"]
-        error = ((our_error / ours) ** 2 + (floor_error / floor) ** 2) ** 0.5 * ours / floor
-        print(f"{title}: {ours / floor:.2f} ± {error:.2f} times the probe's cost (target 1.15)")
+        ratio = ours / floor
+        error = ((our_error / ours) ** 2 + (floor_error / floor) ** 2) ** 0.5 * ratio
+        measured = f"{ratio:.2f}x ± {error:.2f}"
+        show(f"--all against the bare probe, {title}", measured, "<= 1.15x", ratio <= 1.15)
     switches = [one["switch"] for run in runs["ringside --all"] for one in run["rounds"]]
     print(f"a switch on or off: {statistics.median(switches) / 1000:.0f} us")
 
@@ -64,9 +68,11 @@ def training(host):
         off = statistics.mean(times[::2])
         mean, error = interval(added(times))
         steps = len(times) // 2 * result["steps_per_round"]
-        print(
-            f"{name}: {mean / off:+.2%} ± {error / off:.2%} on a step of {off / 1e6:.1f} ms;",
-            f"{sum(recorded)} of {steps} steps were recorded",
+        most = MOST_ADDED.get(name)
+        show(
+            f"{name}, steps of {off / 1e6:.1f} ms",
+            f"{mean / off:+.2%} ± {error / off:.2%}; {sum(recorded)} of {steps} recorded",
+            *((f"<= {most:.2%}", mean <= most * off) if most else ()),
         )
         assert sum(recorded) > 0
     print(*host.query("kernels")["coverage"]["reasons"], sep="\n")

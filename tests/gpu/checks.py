@@ -68,6 +68,17 @@ def test_kernels_graphs_transfers_and_their_spans(host, cupti):
     assert answer["coverage"]["reasons"] == []
 
 
+def test_two_devices_and_a_copy_between_them(host):
+    if run(host, WORKLOADS, "peer").stdout != "1\n":
+        pytest.skip("there are no two devices with peer access")
+    answer = host.query("kernels")
+    assert counts(host) == {"Empty()": 20}
+    assert [device["device"] for device in answer["devices"]] == [0, 1]
+    (copy,) = answer["transfers"]
+    assert (copy["name"], copy["bytes"]) == ("Memcpy PtoP (Device -> Device)", 64 << 20)
+    assert launchers(copy) == {"peer": 1}
+
+
 @pytest.mark.parametrize(("workload", "count"), [("ten", 10), ("fork", 20), ("reset", 20)])
 def test_no_kernel_is_lost_at_exit_fork_or_reset(host, workload, count):
     run(host, WORKLOADS, workload)

@@ -39,7 +39,7 @@ build bare_probe.so bare_probe.cu -shared -Xcompiler -fPIC "${cupti[@]}"
 for id in "${builds[@]}"; do wait "$id"; done
 
 export RINGSIDE_BUILD_DIR=$prefix RINGSIDE_GPU_PROGRAMS=$programs
-export PYTHONPATH=$here/../e2e PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
+export PYTHONPATH=$here/../e2e:$here/../bench PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
 status=0
 if [[ $part == all || $part == checks ]]; then
   python3 -m pytest -p no:cacheprovider -q -rsP --tb=short "$here/checks.py" "$@" || status=1

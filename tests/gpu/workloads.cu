@@ -65,6 +65,27 @@ void Mixed() {
   other.join();
 }
 
+// Prints whether there are two devices that can reach each other.
+void CopyToPeer() {
+  constexpr size_t kBytes = 64 << 20;
+  int devices = 0;
+  int can_reach = 0;
+  CHECK(cudaGetDeviceCount(&devices));
+  if (devices > 1) CHECK(cudaDeviceCanAccessPeer(&can_reach, 0, 1));
+  std::printf("%d\n", can_reach);
+  if (can_reach == 0) return;
+  void* memory[2];
+  for (const int device : {1, 0}) {
+    CHECK(cudaSetDevice(device));
+    CHECK(cudaMalloc(&memory[device], kBytes));
+    LaunchTen();
+  }
+  CHECK(cudaDeviceEnablePeerAccess(1, 0));
+  const Range range("peer");
+  CHECK(cudaMemcpyPeerAsync(memory[1], 1, memory[0], 0, kBytes));
+  CHECK(cudaDeviceSynchronize());
+}
+
 void ForkBeforeAndAfter() {
   const auto in_child = [](void (*work)()) {
     const pid_t child = fork();
@@ -106,6 +127,7 @@ void ReplayGraphs(int kernels) {
 int main(int /*argc*/, char** argv) {
   const std::string name = argv[1];
   if (name == "mixed") Mixed();
+  if (name == "peer") CopyToPeer();
   if (name == "fork") ForkBeforeAndAfter();
   if (name == "graphs") ReplayGraphs(std::stoi(argv[2]));
   if (name == "ten" || name == "reset") LaunchTen();
