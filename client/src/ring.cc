@@ -9,6 +9,8 @@ namespace ringside::client {
 namespace {
 
 constexpr uint32_t kMediumRingWords = layout::kMaxRingWords / 8;
+// Each waking costs the daemon as much as some ten thousand spans.
+constexpr uint32_t kMostWordsUnannounced = layout::kMaxRingWords / 4;
 constexpr uint32_t kMostMediumRings = 64;
 constexpr uint32_t kMostLargeRings = 8;
 // So that threads which record spans cannot leave a large DAG without a ring.
@@ -62,7 +64,7 @@ bool Thread::Fit(size_t words) {
   // The daemon has copied what lies before it; pairs with its release.
   const uint64_t read = std::min(slot_->tail.load(std::memory_order_acquire), head);
   const uint64_t unread = head - std::max(read, first_position_) + words;
-  if (unread > std::min(ring_words_ / 2, kMediumRingWords) && woken_at_ != read + 1) {
+  if (unread > std::min(ring_words_ / 2, kMostWordsUnannounced) && woken_at_ != read + 1) {
     woken_at_ = read + 1;
     WakeDaemon(*region_);
   }

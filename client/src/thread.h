@@ -143,8 +143,11 @@ static_assert(offsetof(Entry, id) == offsetof(layout::LedgerEntry, id));
 static_assert(offsetof(Entry, sums) == offsetof(layout::LedgerEntry, sums));
 static_assert(sizeof(ringside_detail_frame) == sizeof(layout::Frame));
 static_assert(offsetof(ringside_detail_frame, id) == offsetof(layout::Frame, id));
-static_assert(RINGSIDE_DETAIL_SPAN_WORDS * sizeof(uint64_t) == sizeof(layout::SpanRecord));
+static_assert(RINGSIDE_DETAIL_SPAN_WORDS * sizeof(uint64_t) == sizeof(layout::ShortSpanRecord));
 static_assert(RINGSIDE_DETAIL_SPAN_TAG ==
-              __builtin_bit_cast(uint64_t, layout::Tag{0, 0, 0, layout::EventType::kSpan}));
+              __builtin_bit_cast(uint64_t, layout::Tag{0, 0, 0, layout::EventType::kShortSpan}));
+static_assert(RINGSIDE_DETAIL_DURATION_BITS == layout::ShortSpanRecord::kDurationBits &&
+              RINGSIDE_DETAIL_ID_BITS == layout::ShortSpanRecord::kIdBits &&
+              RINGSIDE_DETAIL_DEPTH_BITS == layout::ShortSpanRecord::kDepthBits);
 
 }  // namespace ringside::client

@@ -110,9 +110,9 @@ class Replayer {
     rest.values.clear();
     rest.gpu.clear();
     stats_.Add(rest);
-    model::Update update = stats_.Finish(end_ns);
-    recording_->Finish(update);
-    return update;
+    model::Draft draft = stats_.Finish(end_ns);
+    recording_->Finish(draft);
+    return std::move(draft).Complete();
   }
 
  private:

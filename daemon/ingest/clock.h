@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "client/src/layout/layout.h"
@@ -35,36 +36,37 @@ class HostClock {
   double ns_per_tick_ = 0;
 };
 
-// A scale is a fixed-point number of nanoseconds for each tick, with this many bits of fraction.
-inline constexpr int kScaleBits = 60;
-
-// Converts the 2^32 ticks from first_ticks() on, exactly as the SourceClock that made it would. It
-// multiplies only 32-bit numbers, which processors do several at a time.
+// Converts the 2^32 ticks from first_ticks() on, within a nanosecond of the SourceClock that made
+// it. It works in doubles, which processors multiply several at a time.
 class ClockWindow {
  public:
-  ClockWindow(uint64_t scale, uint64_t first_ticks, int64_t first_ns, uint64_t first_fraction)
-      : scale_(scale),
+  // The first tick is `first_fraction` of a nanosecond after `first_ns`.
+  ClockWindow(double ns_per_tick, uint64_t first_ticks, int64_t first_ns, double first_fraction)
+      : ns_per_tick_(ns_per_tick),
         first_ticks_(first_ticks),
         first_ns_(first_ns),
-        first_fraction_(first_fraction) {}
+        // Times are rounded down. The margin keeps a whole number from being a tie.
+        time_bias_(first_fraction - 0.5 + 0x1p-16) {}
 
   uint64_t first_ticks() const { return first_ticks_; }
-  int64_t Time(uint32_t offset_ticks) const {
-    return first_ns_ + Scale(offset_ticks, first_fraction_);
-  }
-  int64_t Duration(uint32_t ticks) const { return Scale(ticks, uint64_t{1} << (kScaleBits - 1)); }
+  int64_t Time(uint64_t offset_ticks) const { return first_ns_ + Scale(offset_ticks, time_bias_); }
+  int64_t Duration(uint64_t ticks) const { return Scale(ticks, 0); }
 
  private:
-  int64_t Scale(uint64_t ticks, uint64_t fraction) const {
-    const uint64_t low = (ticks * (scale_ & UINT32_MAX)) + (fraction & UINT32_MAX);
-    const uint64_t high = (ticks * (scale_ >> 32)) + (fraction >> 32) + (low >> 32);
-    return static_cast<int64_t>(high >> (kScaleBits - 32));
+  // Near kShift, a double's low bits are a whole number. That converts both ways without the
+  // instructions that only AVX-512 has.
+  int64_t Scale(uint64_t ticks, double bias) const {
+    constexpr double kShift = 0x1.8p52;
+    constexpr auto kShiftBits = std::bit_cast<uint64_t>(kShift);
+    const double exact = std::bit_cast<double>(kShiftBits | (ticks & UINT32_MAX)) - kShift;
+    const double shifted = (exact * ns_per_tick_) + bias + kShift;
+    return static_cast<int64_t>(std::bit_cast<uint64_t>(shifted) - kShiftBits);
   }
 
-  uint64_t scale_;
+  double ns_per_tick_;
   uint64_t first_ticks_;
   int64_t first_ns_;
-  uint64_t first_fraction_;
+  double time_bias_;
 };
 
 // One producer's clock. Its rate never changes, so that a name's total agrees with its single
@@ -92,8 +94,9 @@ class SourceClock {
   // Reaches as far before `ticks` as after them.
   ClockWindow WindowRound(uint64_t ticks) const {
     const uint64_t first_ticks = ticks - (uint64_t{1} << 31);
-    return {scale_, first_ticks, Time(first_ticks),
-            ((first_ticks - origin_ticks_) * scale_) % kOne};
+    const uint64_t fraction = ((first_ticks - origin_ticks_) * scale_) % kOne;
+    return {static_cast<double>(scale_) / kOne, first_ticks, Time(first_ticks),
+            static_cast<double>(fraction) / kOne};
   }
   // As Duration, for a sum of any size.
   uint64_t Total(uint64_t ticks) const {
@@ -115,8 +118,9 @@ class SourceClock {
  private:
   using Wide = __uint128_t;
   using SignedWide = __int128_t;
-  static constexpr int kWholeBits = 64 - kScaleBits;
-  static constexpr uint64_t kOne = uint64_t{1} << kScaleBits;
+  // Of a scale, which is a fixed-point number.
+  static constexpr int kWholeBits = 4;
+  static constexpr uint64_t kOne = uint64_t{1} << (64 - kWholeBits);
 
   static int64_t Bounded(SignedWide ns) {
     return static_cast<int64_t>(std::clamp<SignedWide>(ns, 0, kMostNs));

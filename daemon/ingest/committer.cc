@@ -20,7 +20,7 @@ Committer::~Committer() {
 }
 
 void Committer::Append(Harvest harvest) {
-  if (!harvest.update.empty()) pending_.updates.push_back(std::move(harvest.update));
+  if (!harvest.draft.empty()) pending_.drafts.push_back(std::move(harvest.draft));
   for (store::Checkpoint& checkpoint : harvest.checkpoints) {
     pending_.checkpoints[std::move(checkpoint.key)] = std::move(checkpoint.value);
   }
@@ -93,6 +93,9 @@ void Committer::Run() {
 
     busy_since_ns_ = MonotonicNs();
     store::Transaction& transaction = attempt->transaction;
+    for (model::Draft& draft : std::exchange(attempt->drafts, {})) {
+      transaction.updates.push_back(std::move(draft).Complete());
+    }
     const bool empty = transaction.updates.empty() && transaction.put_checkpoints.empty() &&
                        transaction.erase_checkpoint_prefixes.empty();
     const absl::Status status = empty ? absl::OkStatus() : store_.Write(transaction);
@@ -120,7 +123,7 @@ Committer::Attempt Committer::Prepare() {
   constexpr int64_t kMarkLifeNs = int64_t{600} * 1'000'000'000;
   Pending pending = std::exchange(pending_, {});
   requested_ = false;
-  Attempt attempt{{std::move(pending.updates)}, std::move(pending.retired), requested_round_};
+  Attempt attempt{std::move(pending.drafts), std::move(pending.retired), requested_round_};
   for (auto& [key, value] : pending.checkpoints) {
     attempt.transaction.put_checkpoints.push_back({key, std::move(value)});
   }

@@ -50,16 +50,18 @@ class Committer {
 
  private:
   struct Pending {
-    std::vector<model::Update> updates;
+    std::vector<model::Draft> drafts;
     std::map<std::string, std::string> checkpoints;
     std::vector<std::string> finished;
     std::vector<std::string> retired;
   };
 
   struct Attempt {
-    store::Transaction transaction;
+    // Until they are completed, and join the transaction.
+    std::vector<model::Draft> drafts;
     std::vector<std::string> retired;
     uint64_t round;
+    store::Transaction transaction;
   };
 
   void Run();

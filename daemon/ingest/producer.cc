@@ -26,7 +26,9 @@ model::Source NewSource(const Region::Origin& origin, const Account& account, pi
 }  // namespace
 
 uint64_t Harvest::Bytes() const {
+  const model::Update& update = draft.begun;
   uint64_t bytes = sizeof(Harvest);
+  for (const model::Draft::Addition& addition : draft.additions) bytes += addition.bytes;
   for (const model::Row& row : update.rows) {
     bytes +=
         sizeof(row) + row.name.size() + row.aggregate.recorded.histogram.buckets().size_bytes();
@@ -96,7 +98,7 @@ Harvest Producer::Flush() {
     process.facts.erase(kStoppedFact);
   }
   Harvest harvest{stats_.Flush(WallNs())};
-  recording_->Flush(harvest.update);
+  recording_->Flush(harvest.draft);
   SaveCheckpoints(harvest);
   return harvest;
 }
@@ -125,7 +127,7 @@ Harvest Producer::Finish(Ending ending, std::optional<int> wait_status) {
   }
   Harvest harvest{ending == Ending::kDaemonStops ? stats_.Flush(WallNs())
                                                  : stats_.Finish(WallNs())};
-  recording_->Finish(harvest.update);
+  recording_->Finish(harvest.draft);
   if (ending == Ending::kDeath || ending == Ending::kExec) {
     harvest.checkpoints.push_back(EncodeProgress(checkpoint_prefix_, {.finished = true}));
   } else {
@@ -142,7 +144,7 @@ void Producer::NotePause() {
 void Producer::SaveCheckpoints(Harvest& harvest) {
   // The store forgets checkpoints that are not put for long.
   constexpr int64_t kRenewalIntervalNs = int64_t{24} * 3600 * 1'000'000'000;
-  const int64_t now_ns = harvest.update.time_ns;
+  const int64_t now_ns = harvest.draft.begun.time_ns;
   const bool all = now_ns >= renewal_due_ns_;
   if (all) renewal_due_ns_ = now_ns + kRenewalIntervalNs;
   reader_.Save(checkpoint_prefix_, all, harvest.checkpoints);

@@ -16,7 +16,7 @@ namespace ringside::ingest {
 
 // What one producer adds to a transaction. Stored together, they neither lose nor repeat a count.
 struct Harvest {
-  model::Update update;
+  model::Draft draft;
   std::vector<store::Checkpoint> checkpoints;
 
   // About how much memory it takes.

@@ -15,7 +15,7 @@ namespace {
 using Word = std::atomic<uint64_t>;
 
 // A batch's spans stay in the first-level cache on their way through the reducers.
-constexpr uint64_t kWordsPerBatch = 3 * 1024;
+constexpr uint64_t kWordsPerBatch = 2 * 1024;
 
 template <typename Record>
 constexpr uint64_t kWordsOf = sizeof(Record) / sizeof(Word);
@@ -47,8 +47,8 @@ class RecordDecoder {
       // A batch has one thread.
       if (tag.type == layout::EventType::kThread && next_ != first_) break;
       sound = DecodeRecord(tag.type);
-      const bool is_plain = tag.type == layout::EventType::kSpan && tag.flags == 0;
-      spans_in_a_row = is_plain ? (spans_in_a_row % kSpansBeforeBlock) + 1 : 0;
+      const bool is_short = tag.type == layout::EventType::kShortSpan;
+      spans_in_a_row = is_short ? (spans_in_a_row % kSpansBeforeBlock) + 1 : 0;
     }
     feed_.batch.spans.Resize(span_count_);
     if (!sound) return std::nullopt;
@@ -56,7 +56,7 @@ class RecordDecoder {
   }
 
  private:
-  static constexpr size_t kSpanWords = kWordsOf<layout::SpanRecord>;
+  static constexpr size_t kSpanWords = kWordsOf<layout::ShortSpanRecord>;
   // A block is wasted where other records soon follow.
   static constexpr size_t kSpansBeforeBlock = 8;
 
@@ -75,6 +75,8 @@ class RecordDecoder {
         return Skip(lap_words_ - (next_ - first_));
       case layout::EventType::kSpan:
         return Take<layout::SpanRecord>();
+      case layout::EventType::kShortSpan:
+        return Take<layout::ShortSpanRecord>();
       case layout::EventType::kValue:
         return Take<layout::ValueRecord>();
       case layout::EventType::kStep:
@@ -99,9 +101,14 @@ class RecordDecoder {
   bool Take() {
     const Word* const words = next_;
     if (!Skip(kWordsOf<Record>)) return false;
-    const auto record = LoadRecord<Record>(words);
+    return Append(LoadRecord<Record>(words));
+  }
+
+  template <typename Record>
+  bool Append(const Record& record) {
     return Append(record, feed_.catalog.MeaningOf(record.tag.id));
   }
+  bool Append(const layout::ShortSpanRecord& span) { return Append(Widen(span)); }
 
   int64_t Time(uint64_t time, const layout::Tag& tag) const {
     return feed_.clock.Time(time, tag.flags);
@@ -112,9 +119,10 @@ class RecordDecoder {
 
   bool Append(const layout::SpanRecord& span, Meaning meaning) {
     if (meaning.role != Role::kSpan) return false;
-    feed_.batch.spans.Set(span_count_++,
-                          {Time(span.start, span.tag), Duration(span.duration, span.tag),
-                           meaning.index, DepthOf(span.tag.depth)});
+    const uint32_t depth =
+        span.tag.depth == layout::kDetached ? model::SpanEvent::kDetached : span.tag.depth;
+    feed_.batch.spans.Set(span_count_++, {Time(span.start, span.tag),
+                                          Duration(span.duration, span.tag), meaning.index, depth});
     return true;
   }
 

@@ -2,18 +2,20 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace ringside::ingest {
 namespace {
 
-constexpr size_t kSpanWords = sizeof(layout::SpanRecord) / sizeof(uint64_t);
-// The upper half of a span's tag, but for its depth.
-constexpr uint32_t kPlainSpan = uint32_t{static_cast<uint8_t>(layout::EventType::kSpan)} << 24;
-static_assert(std::bit_cast<uint64_t>(layout::Tag{1, 2, 0, layout::EventType::kSpan}) ==
-              (uint64_t{kPlainSpan | 2} << 32 | 1));
-
+using Short = layout::ShortSpanRecord;
 using Lanes = std::array<uint32_t, kSpansInBlock>;
+
+constexpr size_t kShortWords = sizeof(Short) / sizeof(uint64_t);
+
+uint64_t DurationIn(uint64_t tag) { return tag % (1U << Short::kDurationBits); }
+uint32_t IdIn(uint64_t tag) { return (tag >> Short::kDurationBits) % (1U << Short::kIdBits); }
+uint32_t DepthIn(uint64_t tag) {
+  return (tag >> (Short::kDurationBits + Short::kIdBits)) % (1U << Short::kDepthBits);
+}
 
 RINGSIDE_VECTORIZED size_t DecodeLanes(const uint64_t* __restrict words, ClockWindow clock,
                                        std::span<const model::NameId> span_names,
@@ -21,45 +23,52 @@ RINGSIDE_VECTORIZED size_t DecodeLanes(const uint64_t* __restrict words, ClockWi
                                        int64_t* __restrict durations_ns,
                                        model::NameId* __restrict names,
                                        uint32_t* __restrict depths) {
-  Lanes ids;
-  Lanes kinds;
-  Lanes flaws;
+  std::array<uint64_t, kSpansInBlock> tags;
+  std::array<uint64_t, kSpansInBlock> offsets;
   for (size_t i = 0; i < kSpansInBlock; ++i) {
-    const uint64_t tag = words[kSpanWords * i];
-    const uint64_t offset = words[(kSpanWords * i) + 1] - clock.first_ticks();
-    const uint64_t duration = words[(kSpanWords * i) + 2];
-    ids[i] = static_cast<uint32_t>(tag);
-    kinds[i] = static_cast<uint32_t>(tag >> 32);
-    flaws[i] = static_cast<uint32_t>((offset | duration) >> 32);
-    starts_ns[i] = clock.Time(static_cast<uint32_t>(offset));
-    durations_ns[i] = clock.Duration(static_cast<uint32_t>(duration));
+    tags[i] = words[kShortWords * i];
+    offsets[i] = words[(kShortWords * i) + 1] - clock.first_ticks();
+    starts_ns[i] = clock.Time(offsets[i]);
+    durations_ns[i] = clock.Duration(DurationIn(tags[i]));
   }
   // The producer may change the ring meanwhile, so what is validated below must be the copy.
   std::atomic_signal_fence(std::memory_order_seq_cst);
 
+  const auto flaws_of = [&](size_t i) {
+    return ((tags[i] >> 56) ^ static_cast<uint8_t>(layout::EventType::kShortSpan)) |
+           (offsets[i] >> 32);
+  };
   const auto id_count = static_cast<uint32_t>(span_names.size());
-  // No name has id 0.
-  for (uint32_t& id : ids) id = id < id_count ? id : 0;
-#pragma GCC unroll 8
-  for (size_t i = 0; i < kSpansInBlock; ++i) names[i] = span_names[ids[i]];
-
-  uint32_t any_flaw = 0;
+  Lanes ids;
+  uint64_t flaws = 0;
   for (size_t i = 0; i < kSpansInBlock; ++i) {
-    flaws[i] |=
-        ((kinds[i] ^ kPlainSpan) >> 16) | static_cast<uint32_t>(names[i] == Catalog::kNoSpan);
-    any_flaw |= flaws[i];
-    depths[i] = DepthOf(kinds[i]);
+    // No name has id 0.
+    ids[i] = IdIn(tags[i]) < id_count ? IdIn(tags[i]) : 0;
+    depths[i] = DepthIn(tags[i]);
+    flaws |= flaws_of(i);
   }
-  if (any_flaw == 0) return kSpansInBlock;
-  return std::ranges::find_if(flaws, std::identity()) - flaws.begin();
+  model::NameId name_bits = 0;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kSpansInBlock; ++i) name_bits |= names[i] = span_names[ids[i]];
+  if (flaws == 0 && name_bits != Catalog::kNoSpan) return kSpansInBlock;
+
+  size_t sound = 0;
+  while (sound < kSpansInBlock && flaws_of(sound) == 0 && names[sound] != Catalog::kNoSpan) ++sound;
+  return sound;
 }
 
 }  // namespace
 
+layout::SpanRecord Widen(const layout::ShortSpanRecord& span) {
+  return {{IdIn(span.tag), static_cast<uint16_t>(DepthIn(span.tag)), 0, layout::EventType::kSpan},
+          span.start,
+          DurationIn(span.tag)};
+}
+
 size_t DecodeSpanBlock(const std::atomic<uint64_t>* words, Feed& feed, size_t place) {
-  constexpr size_t kBlockWords = kSpansInBlock * kSpanWords;
+  constexpr size_t kBlockWords = kSpansInBlock * kShortWords;
   constexpr size_t kLineWords = 8;
-#pragma GCC unroll 24
+#pragma GCC unroll 16
   for (size_t word = 0; word < kBlockWords; word += kLineWords) {
     __builtin_prefetch(words + (2 * kBlockWords) + word);
   }

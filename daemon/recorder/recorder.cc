@@ -31,11 +31,11 @@ constexpr int64_t kHoursKept = 24;
 }  // namespace
 
 bool Recording::Allowance::Permits(Clock::time_point now, bool urgent) const {
-  return repaid_ < now + (urgent ? 3 : 1) * kRewriteBurst;
+  return repaid_.load() < now + (urgent ? 3 : 1) * kRewriteBurst;
 }
 
 void Recording::Allowance::Spend(Clock::time_point now, size_t bytes) {
-  repaid_ = std::max(repaid_, now) + 1ms * (bytes * 1000 / kRewriteBytesPerSecond);
+  repaid_ = std::max(repaid_.load(), now) + 1ms * (bytes * 1000 / kRewriteBytesPerSecond);
 }
 
 Recording::Recording(Recorder& recorder, const model::Source& source, Track& track)
@@ -58,7 +58,7 @@ void Recording::Add(const model::EventBatch& batch) {
   recorder_.MakeRoom();
 }
 
-void Recording::Flush(model::Update& update) {
+void Recording::Flush(model::Draft& draft) {
   const Clock::time_point now = Clock::now();
   {
     const std::scoped_lock lock(recorder_.mutex_);
@@ -66,12 +66,12 @@ void Recording::Flush(model::Update& update) {
     recorder_.ForgetEnded();
   }
   const bool silent = now - last_added_ > kSilence;
-  if (unsaved_ && timeline_allowance_.Permits(now, silent)) SaveTimeline(false, update);
+  if (unsaved_ && timeline_allowance_->Permits(now, silent)) SaveTimeline(false, draft);
 
   // Only this thread changes the slowest instances.
   const int64_t hour = std::chrono::floor<std::chrono::hours>(now - opened_).count();
-  if (track_.slowest().changed() && (hour != hour_ || slowest_allowance_.Permits(now, silent))) {
-    SaveSlowest(update);
+  if (track_.slowest().changed() && (hour != hour_ || slowest_allowance_->Permits(now, silent))) {
+    SaveSlowest(draft);
   }
   if (std::exchange(hour_, hour) != hour) {
     const std::scoped_lock lock(recorder_.mutex_);
@@ -79,36 +79,46 @@ void Recording::Flush(model::Update& update) {
   }
 }
 
-void Recording::Finish(model::Update& update) {
+void Recording::Finish(model::Draft& draft) {
   {
     const std::scoped_lock lock(recorder_.mutex_);
     track_.Describe(source_);
   }
-  SaveTimeline(true, update);
-  if (track_.slowest().changed()) SaveSlowest(update);
+  SaveTimeline(true, draft);
+  if (track_.slowest().changed()) SaveSlowest(draft);
 }
 
-void Recording::SaveTimeline(bool final, model::Update& update) {
+void Recording::SaveTimeline(bool final, model::Draft& draft) {
   std::unique_lock lock(recorder_.mutex_);
-  const Timeline timeline = track_.ReadNewest(final ? kFinalEvents : kInterimEvents);
+  Timeline timeline = track_.ReadNewest(final ? kFinalEvents : kInterimEvents);
   lock.unlock();
   unsaved_ = false;
   if (timeline.LastNs() == kBeforeAll) return;
-  std::string content =
-      EncodeTimeline(timeline, final ? kBeforeAll : timeline.LastNs() - kInterimTime.count());
-  timeline_allowance_.Spend(Clock::now(), content.size());
-  update.states.push_back({kTimelineKind, timeline.key, std::move(content), /*host_only=*/true});
+  const int64_t since_ns = final ? kBeforeAll : timeline.LastNs() - kInterimTime.count();
+  model::State state{kTimelineKind, timeline.key};
+  Save(std::move(state), std::move(timeline), since_ns, timeline_allowance_, draft);
 }
 
-void Recording::SaveSlowest(model::Update& update) {
+void Recording::SaveSlowest(model::Draft& draft) {
   std::unique_lock lock(recorder_.mutex_);
-  const Timeline timeline = track_.ReadSlowest();
+  Timeline timeline = track_.ReadSlowest();
   track_.slowest().TakeChanged();
   lock.unlock();
-  std::string content = EncodeTimeline(timeline, kBeforeAll);
-  slowest_allowance_.Spend(Clock::now(), content.size());
-  update.states.push_back({kSlowestKind, absl::StrCat(timeline.key, "/", hour_ % kHoursKept),
-                           std::move(content), /*host_only=*/true});
+  model::State state{kSlowestKind, absl::StrCat(timeline.key, "/", hour_ % kHoursKept)};
+  Save(std::move(state), std::move(timeline), kBeforeAll, slowest_allowance_, draft);
+}
+
+void Recording::Save(model::State state, Timeline timeline, int64_t since_ns,
+                     std::shared_ptr<Allowance> allowance, model::Draft& draft) {
+  const size_t bytes = timeline.Bytes();
+  state.host_only = true;
+  draft.additions.push_back({[state = std::move(state), timeline = std::move(timeline), since_ns,
+                              allowance = std::move(allowance)](model::Update& update) {
+                               std::string& content = update.states.emplace_back(state).content;
+                               content = EncodeTimeline(timeline, since_ns);
+                               allowance->Spend(Clock::now(), content.size());
+                             },
+                             bytes});
 }
 
 Recorder::Recorder(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}

@@ -2,10 +2,11 @@
 //
 //   std::unique_ptr<Recording> recording = recorder.Open(source);
 //   recording->Add(batch);      // for every batch
-//   recording->Flush(update);   // at every flush, also of a source that has been idle
-//   recording->Finish(update);  // in place of the last Flush
+//   recording->Flush(draft);    // at every flush, also of a source that has been idle
+//   recording->Finish(draft);   // in place of the last Flush
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -16,8 +17,8 @@
 #include <string>
 #include <vector>
 
+#include "daemon/model/draft.h"
 #include "daemon/model/events.h"
-#include "daemon/model/update.h"
 #include "daemon/recorder/timeline.h"
 
 namespace ringside::recorder {
@@ -36,10 +37,10 @@ class Recording {
 
   // Notes the source's open spans, and now and then adds states that hold its last moments and its
   // slowest instances. Costs next to nothing if the source has been idle.
-  void Flush(model::Update& update);
+  void Flush(model::Draft& draft);
 
   // The source has ended or the daemon is stopping: adds the states, with a longer timeline.
-  void Finish(model::Update& update);
+  void Finish(model::Draft& draft);
 
  private:
   friend class Recorder;
@@ -53,12 +54,15 @@ class Recording {
     void Spend(Clock::time_point now, size_t bytes);
 
    private:
-    Clock::time_point repaid_;
+    // Whichever thread completes a draft spends.
+    std::atomic<Clock::time_point> repaid_;
   };
 
   Recording(Recorder& recorder, const model::Source& source, Track& track);
-  void SaveTimeline(bool final, model::Update& update);
-  void SaveSlowest(model::Update& update);
+  void SaveTimeline(bool final, model::Draft& draft);
+  void SaveSlowest(model::Draft& draft);
+  static void Save(model::State state, Timeline timeline, int64_t since_ns,
+                   std::shared_ptr<Allowance> allowance, model::Draft& draft);
 
   Recorder& recorder_;
   const model::Source& source_;
@@ -67,8 +71,8 @@ class Recording {
   Clock::time_point opened_ = Clock::now();
   int64_t hour_ = 0;
   bool unsaved_ = false;
-  Allowance timeline_allowance_;
-  Allowance slowest_allowance_;
+  const std::shared_ptr<Allowance> timeline_allowance_ = std::make_shared<Allowance>();
+  const std::shared_ptr<Allowance> slowest_allowance_ = std::make_shared<Allowance>();
 };
 
 // Thread-safe. It outlives its recordings.

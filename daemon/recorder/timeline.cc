@@ -26,4 +26,17 @@ int64_t Timeline::LastNs() const {
   return last_ns;
 }
 
+size_t Timeline::Bytes() const {
+  size_t bytes = sizeof(Timeline);
+  for (model::NameId id = 0; id < names.size(); ++id)
+    bytes += sizeof(model::Name) + names[id].text.size();
+  for (const auto& dag : dags) bytes += dag->ops.size() * sizeof(model::Dag::Op);
+  for (const auto& chunk : chunks) bytes += chunk->bytes();
+  for (const Instance& instance : slowest) {
+    bytes +=
+        sizeof(Instance) + (instance.children ? instance.children->spans.size() * sizeof(Span) : 0);
+  }
+  return bytes;
+}
+
 }  // namespace ringside::recorder

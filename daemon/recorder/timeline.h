@@ -59,6 +59,8 @@ struct Timeline {
 
   // When the latest event ended or open span began.
   int64_t LastNs() const;
+  // About how much memory it keeps in use.
+  size_t Bytes() const;
 };
 
 }  // namespace ringside::recorder

@@ -1,10 +1,6 @@
 #include "daemon/stats/accumulator.h"
 
-#include <array>
-#include <bit>
 #include <utility>
-
-#include "daemon/model/columns.h"
 
 namespace ringside::stats {
 namespace {
@@ -12,91 +8,17 @@ namespace {
 // Short enough that rounding stays negligible, even if a block's center is far from its values.
 constexpr uint32_t kBlockSize = 4096;
 // The window's counters are emptied long before they could wrap.
-constexpr uint64_t kValuesPerWindow = uint64_t{1} << 31;
+constexpr uint32_t kBlocksPerWindow = (uint32_t{1} << 31) / kBlockSize;
 constexpr size_t kOutsideCapacity = 32;
 // The window's width in buckets: what the first values may use, and what more values earn.
 constexpr int32_t kFreeWidth = 192;
 constexpr int32_t kMostWidth = 64 * 48;
 
-// Histogram::IndexOf for what is not negative.
-int32_t IndexOfWhole(int32_t value) {
-  return static_cast<int32_t>(std::bit_cast<uint64_t>(static_cast<double>(value)) >>
-                              model::Histogram::kDroppedBits);
-}
-
-struct RowSummary {
-  int32_t least;
-  int32_t most;
-  // Of the distances from the least value, and so exact.
-  uint64_t sum;
-  uint64_t squares;
-  // A bit for each value that is in another bucket than the first.
-  uint32_t others;
-};
-
-constexpr auto kLaneBits = [] {
-  std::array<uint32_t, std::tuple_size_v<Accumulator::Row>> bits;
-  for (size_t i = 0; i < bits.size(); ++i) bits[i] = uint32_t{1} << i;
-  return bits;
-}();
-
-RINGSIDE_VECTORIZED RowSummary Summarize(const Accumulator::Row& row,
-                                         Accumulator::Row& __restrict indices) {
-  int32_t least = Accumulator::kMostInRow;
-  int32_t most = 0;
-  uint32_t others = 0;
-  const int32_t first_index = IndexOfWhole(row.front());
-  for (size_t i = 0; i < row.size(); ++i) {
-    least = std::min(least, row[i]);
-    most = std::max(most, row[i]);
-    indices[i] = IndexOfWhole(row[i]);
-    others |= kLaneBits[i] & -static_cast<uint32_t>(indices[i] != first_index);
-  }
-  uint64_t sum = 0;
-  uint64_t squares = 0;
-  for (const int32_t value : row) {
-    const auto excess = static_cast<uint32_t>(value - least);
-    sum += excess;
-    squares += uint64_t{excess} * excess;
-  }
-  return {least, most, sum, squares, others};
-}
-
 }  // namespace
-
-void Accumulator::AddRow(const Row& row) {
-  constexpr uint32_t kCount = std::tuple_size_v<Row>;
-  if (block_room_ == 0) StartBlock(row.front());
-  if (block_room_ < kCount) {
-    for (const int32_t value : row) Add(value);
-    return;
-  }
-  block_room_ -= kCount;
-
-  Row indices;
-  const RowSummary summary = Summarize(row, indices);
-  min_ = std::min<double>(min_, summary.least);
-  max_ = std::max<double>(max_, summary.most);
-  // Moves the moments from the least value to the block's center.
-  const double shift = summary.least - center_;
-  const auto sum = static_cast<double>(summary.sum);
-  const double shifted_sum = sum + (kCount * shift);
-  block_sum_ += shifted_sum;
-  block_squares_ += static_cast<double>(summary.squares) + (shift * (sum + shifted_sum));
-
-  // Durations crowd into one bucket, and each increment of it would wait for the one before.
-  uint32_t uncounted = UINT32_MAX;
-  if (const auto slot = static_cast<uint32_t>(indices.front() - window_start_);
-      slot < window_size_) {
-    uncounted = summary.others;
-    window_[slot] += std::popcount(~uncounted);
-  }
-  for (; uncounted != 0; uncounted &= uncounted - 1) Count(indices[std::countr_zero(uncounted)]);
-}
 
 void Accumulator::StartBlock(double value) {
   FoldBlock();
-  if (before_.count % kValuesPerWindow == 0) FoldWindow();
+  if (++blocks_ % kBlocksPerWindow == 0) FoldWindow();
   center_ = before_.count == 0 ? value : before_.mean;
   block_size_ = block_room_ = kBlockSize;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -31,25 +30,21 @@ class Accumulator {
     Count(model::Histogram::IndexOf(value));
   }
 
-  // Values from 0 to kMostInRow, whose squares can be summed exactly.
-  using Row = std::array<int32_t, 32>;
-  static constexpr int32_t kMostInRow = (1 << 29) - 1;
-  // The same as adding each, in a fraction of the time.
-  void AddRow(const Row& row);
+  void Merge(const model::Distribution& values) { before_.Merge(values); }
 
-  // These start to fetch what adding would touch: first the fields, and then `value`'s counter.
+  // These start to fetch what adding would touch: first the fields, and then a likely counter.
   // GCC drops a call to a function that only prefetches, unless it is inlined first.
   [[gnu::always_inline]] void PrefetchFields() const {
     __builtin_prefetch(&block_room_, 1);
     __builtin_prefetch(&block_squares_, 1);
   }
-  [[gnu::always_inline]] void PrefetchCounter(double value) const {
-    const auto slot = static_cast<uint32_t>(model::Histogram::IndexOf(value) - window_start_);
+  [[gnu::always_inline]] void PrefetchUsualCounter() const {
+    const auto slot = static_cast<uint32_t>(model::Histogram::IndexOf(center_) - window_start_);
     if (slot < window_size_) __builtin_prefetch(&window_[slot], 1);
   }
 
   uint64_t count() const { return before_.count + (block_size_ - block_room_); }
-  bool empty() const { return block_size_ == 0; }
+  bool empty() const { return count() == 0; }
 
   // Leaves this empty, and frees its memory.
   model::Distribution Take();
@@ -82,6 +77,7 @@ class Accumulator {
   double block_sum_ = 0;
   double block_squares_ = 0;
 
+  uint32_t blocks_ = 0;
   uint64_t zeros_ = 0;
   // Bucket indices that missed the window.
   std::vector<int32_t> outside_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "daemon/model/source.h"
@@ -34,11 +35,23 @@ class NameTable {
   // Keeps the memory for as many names again, unless there were none.
   void Clear() {
     if (entries_.empty()) entries_.shrink_to_fit();
-    for (const Entry& entry : entries_) places_[entry.name] = 0;
+    Unlist();
     entries_.clear();
   }
 
+  // The same, but the entries live on.
+  std::vector<Entry> Take() {
+    Unlist();
+    std::vector<Entry> taken = std::exchange(entries_, {});
+    entries_.reserve(taken.size());
+    return taken;
+  }
+
  private:
+  void Unlist() {
+    for (const Entry& entry : entries_) places_[entry.name] = 0;
+  }
+
   [[gnu::noinline]] void Insert(model::NameId name) {
     if (name >= places_.size()) places_.resize(size_t{name} + 1);
     entries_.push_back({name, T{}});

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "daemon/model/draft.h"
 #include "daemon/model/events.h"
 #include "daemon/model/source.h"
 #include "daemon/model/update.h"
@@ -36,6 +37,9 @@ class Reducer {
   // changed. The update's scope and time are set. It follows an EndPass, and no call follows
   // `ended`.
   virtual void Flush(const model::Source& source, model::Update& update, bool ended) = 0;
+
+  // Follows each Flush, for what would have taken it long.
+  virtual void Defer(const model::Source& /*source*/, model::Draft& /*draft*/) {}
 };
 
 }  // namespace ringside::stats

@@ -36,17 +36,20 @@ void SourceStats::EndPass(int64_t complete_until_ns) {
   for (const auto& reducer : reducers_) reducer->EndPass(source_, complete_until_ns);
 }
 
-model::Update SourceStats::Flush(int64_t time_ns) { return Collect(time_ns, /*ended=*/false); }
+model::Draft SourceStats::Flush(int64_t time_ns) { return Collect(time_ns, /*ended=*/false); }
 
-model::Update SourceStats::Finish(int64_t time_ns) {
+model::Draft SourceStats::Finish(int64_t time_ns) {
   EndPass(std::numeric_limits<int64_t>::max());
   return Collect(time_ns, /*ended=*/true);
 }
 
-model::Update SourceStats::Collect(int64_t time_ns, bool ended) {
-  model::Update update{.scope = source_.process.scope, .time_ns = time_ns};
-  for (const auto& reducer : reducers_) reducer->Flush(source_, update, ended);
-  return update;
+model::Draft SourceStats::Collect(int64_t time_ns, bool ended) {
+  model::Draft draft{{.scope = source_.process.scope, .time_ns = time_ns}};
+  for (const auto& reducer : reducers_) {
+    reducer->Flush(source_, draft.begun, ended);
+    reducer->Defer(source_, draft);
+  }
+  return draft;
 }
 
 }  // namespace ringside::stats

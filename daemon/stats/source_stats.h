@@ -20,12 +20,12 @@ class SourceStats {
   void EndPass(int64_t complete_until_ns);
 
   // What was gained since the last call, under the source's present scope.
-  model::Update Flush(int64_t time_ns);
+  model::Draft Flush(int64_t time_ns);
   // The last pass and flush of a source that has ended.
-  model::Update Finish(int64_t time_ns);
+  model::Draft Finish(int64_t time_ns);
 
  private:
-  model::Update Collect(int64_t time_ns, bool ended);
+  model::Draft Collect(int64_t time_ns, bool ended);
 
   const model::Source& source_;
   std::vector<std::unique_ptr<Reducer>> reducers_;

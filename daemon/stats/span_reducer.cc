@@ -1,12 +1,16 @@
 // Each span name's time and self time.
 
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <span>
-#include <utility>
-#include <vector>
 
 #include "daemon/stats/basic_reducers.h"
 #include "daemon/stats/name_table.h"
 #include "daemon/stats/rows.h"
+#include "daemon/stats/short_tally.h"
+#include "daemon/stats/span_bins.h"
 
 namespace ringside::stats {
 namespace {
@@ -14,11 +18,7 @@ namespace {
 class SpanReducer final : public Reducer {
  public:
   void Add(const model::Source& source, const model::EventBatch& batch) override {
-    if (batch.spans.size() >= kBusyBatch) {
-      Stage(source, batch.spans);
-    } else {
-      for (const model::SpanEvent span : batch.spans.events()) Record(span.name, span.duration_ns);
-    }
+    AddSpans(source.names.size(), batch.spans);
     for (const model::Total& total : batch.totals) {
       if (source.names[total.name].kind != model::NameKind::kSpan) continue;
       Series& series = series_[total.name];
@@ -27,26 +27,21 @@ class SpanReducer final : public Reducer {
     }
   }
 
-  void Flush(const model::Source& source, model::Update& update, bool /*ended*/) override {
-    for (model::NameId name = 0; name < staged_counts_.size(); ++name) {
-      for (const int32_t duration_ns : std::span(staged_[name]).first(staged_counts_[name])) {
-        series_[name].time.recorded.Add(duration_ns);
-      }
-    }
-    staged_counts_ = std::vector<uint8_t>();
-    staged_ = std::vector<Durations>();
+  void Flush(const model::Source& /*source*/, model::Update& /*update*/, bool /*ended*/) override {
+    EndTally();
+    EndBins();
+    spans_since_flush_ = 0;
+  }
 
-    update.rows.reserve(update.rows.size() + (2 * series_.size()));
-    for (auto& [id, series] : series_) {
-      const model::Name& name = source.names[id];
-      if (series.time.count > 0) {
-        model::Aggregate& self = AddSpanRow(update, name, model::measure::kSelf);
-        self.count = series.time.count;
-        self.sum = model::Sum::OfWhole(series.self_ns);
-      }
-      series.time.MoveTo(AddSpanRow(update, name, model::measure::kTime));
+  void Defer(const model::Source& source, model::Draft& draft) override {
+    const auto gains = std::make_shared<Gains>(Gains{series_.Take()});
+    if (gains->series.empty()) return;
+    uint64_t bytes = gains->series.size() * kBytesOfSeries;
+    gains->names.reserve(gains->series.size());
+    for (const auto& [id, series] : gains->series) {
+      bytes += gains->names.emplace_back(source.names[id]).text.size();
     }
-    series_.Clear();
+    draft.additions.push_back({[gains](model::Update& update) { gains->MoveTo(update); }, bytes});
   }
 
  private:
@@ -55,68 +50,94 @@ class SpanReducer final : public Reducer {
     uint64_t self_ns = 0;
   };
 
-  struct alignas(64) Durations : Accumulator::Row {};
+  struct Gains {
+    std::vector<NameTable<Series>::Entry> series;
+    // In the same order.
+    std::vector<model::Name> names;
 
-  // A quiet process does without the memory for staging.
+    void MoveTo(model::Update& update) {
+      update.rows.reserve(update.rows.size() + (2 * series.size()));
+      for (size_t i = 0; i < series.size(); ++i) {
+        auto& [time, self_ns] = series[i].value;
+        if (time.count > 0) {
+          model::Aggregate& self = AddSpanRow(update, names[i], model::measure::kSelf);
+          self.count = time.count;
+          self.sum = model::Sum::OfWhole(self_ns);
+        }
+        time.MoveTo(AddSpanRow(update, names[i], model::measure::kTime));
+      }
+    }
+  };
+
+  static constexpr size_t kBytesOfSeries = 2 * sizeof(model::Row);
   static constexpr size_t kBusyBatch = 256;
-  // With more names, each span would wait for a cache miss, unless it was asked for earlier.
+  // With more names, each span would wait for a cache miss.
   static constexpr size_t kCachedNames = 2048;
-  static constexpr size_t kFetchAhead = 32;
-  static constexpr size_t kRowSize = std::tuple_size_v<Accumulator::Row>;
+
+  // A quiet process does without the memory for a tally or for bins.
+  void AddSpans(size_t names, const model::SpanColumns& spans) {
+    spans_since_flush_ += spans.size();
+    const bool is_busy = spans.size() >= kBusyBatch;
+    if (is_busy && names > kCachedNames) {
+      Bin(names, spans);
+    } else if (is_busy && spans_since_flush_ >= ShortTally::BytesFor(names)) {
+      Tally(names, spans);
+    } else {
+      for (const model::SpanEvent span : spans.events()) Record(span.name, span.duration_ns);
+    }
+  }
 
   void Record(model::NameId name, int64_t duration_ns) {
     series_[name].time.recorded.Add(static_cast<double>(duration_ns));
   }
 
-  // Gathers each name's durations before they are accumulated. With many names, an accumulator is
-  // several cache misses away, and a whole row of durations then shares them.
-  void Stage(const model::Source& source, const model::SpanColumns& spans) {
-    staged_counts_.resize(source.names.size());
-    staged_.resize(source.names.size());
-    const size_t fetched = staged_.size() > kCachedNames ? spans.size() - kFetchAhead : 0;
-    StageRange</*kFetches=*/true>(spans, 0, fetched);
-    StageRange</*kFetches=*/false>(spans, fetched, spans.size());
-    // In separate loops, so that the misses of all rows overlap.
-    if (fetched > 0) {
-      for (const auto& [name, row] : full_) series_[name].time.recorded.PrefetchFields();
-      for (const auto& [name, row] : full_) series_[name].time.recorded.PrefetchCounter(row[0]);
-    }
-    for (const auto& [name, row] : full_) series_[name].time.recorded.AddRow(row);
-    full_.clear();
+  void Tally(size_t names, const model::SpanColumns& spans) {
+    if (tally_ && tally_->spans() + spans.size() > ShortTally::kMostSpans) EndTally();
+    if (!tally_) tally_.emplace(names);
+    for (const uint32_t i : tally_->Add(spans)) Record(spans.names[i], spans.durations_ns[i]);
   }
 
-  template <bool kFetches>
-  void StageRange(const model::SpanColumns& spans, size_t first, size_t end) {
-    // In locals, because a store of a byte could change any member.
-    const model::NameId* const names = spans.names.data();
-    const int64_t* const durations_ns = spans.durations_ns.data();
-    uint8_t* const counts = staged_counts_.data();
-    Durations* const staged = staged_.data();
-#pragma GCC unroll 4
-    for (size_t i = first; i < end; ++i) {
-      if constexpr (kFetches) {
-        const model::NameId later = names[i + kFetchAhead];
-        __builtin_prefetch(&staged[later][counts[later]], 1);
-      }
-      const model::NameId name = names[i];
-      if (durations_ns[i] > Accumulator::kMostInRow) [[unlikely]] {
-        Record(name, durations_ns[i]);
-        continue;
-      }
-      size_t count = counts[name];
-      staged[name][count] = static_cast<int32_t>(durations_ns[i]);
-      if (++count == kRowSize) [[unlikely]] {
-        full_.emplace_back(name, staged[name]);
-        count = 0;
-      }
-      counts[name] = count;
+  void EndTally() {
+    for (model::NameId name = 0; tally_ && name < tally_->names(); ++name) {
+      const model::Distribution counted = tally_->DistributionOf(name);
+      if (counted.count > 0) series_[name].time.recorded.Merge(counted);
     }
+    tally_.reset();
   }
 
-  // Both by NameId.
-  std::vector<uint8_t> staged_counts_;
-  std::vector<Durations> staged_;
-  std::vector<std::pair<model::NameId, Durations>> full_;
+  void Bin(size_t names, const model::SpanColumns& spans) {
+    if (bins_ && bins_->names() < names) EndBins();
+    // With room for names that are yet to come.
+    if (!bins_) bins_.emplace(2 * names);
+    bins_->Add(spans, std::bind_front(&SpanReducer::Record, this),
+               std::bind_front(&SpanReducer::DrainBin, this));
+  }
+
+  void EndBins() {
+    if (bins_) bins_->EmptyAll(std::bind_front(&SpanReducer::DrainBin, this));
+    bins_.reset();
+  }
+
+  void DrainBin(model::NameId first_name, std::span<const SpanBins::Entry> entries) {
+    std::array<bool, SpanBins::kNamesInBin> present = {};
+    for (const SpanBins::Entry entry : entries) present[entry.name()] = true;
+    for (uint32_t i = 0; i < present.size(); ++i) {
+      if (present[i]) series_[first_name + i].time.recorded.PrefetchFields();
+    }
+    // Only now that every name is in the table do the addresses last.
+    std::array<Accumulator*, SpanBins::kNamesInBin> accumulators;
+    for (uint32_t i = 0; i < present.size(); ++i) {
+      if (!present[i]) continue;
+      accumulators[i] = &series_[first_name + i].time.recorded;
+      accumulators[i]->PrefetchUsualCounter();
+    }
+    for (const SpanBins::Entry entry : entries)
+      accumulators[entry.name()]->Add(entry.duration_ns());
+  }
+
+  uint64_t spans_since_flush_ = 0;
+  std::optional<ShortTally> tally_;
+  std::optional<SpanBins> bins_;
   NameTable<Series> series_;
 };
 

@@ -23,7 +23,7 @@ SEALS = 1 | 2 | 4
 FLOODER, BYSTANDER = 61001, 61002
 
 
-def hello(version=1):
+def hello(version=2):
     return b"RINGSIDE" + struct.pack("II16x", version, 1)
 
 

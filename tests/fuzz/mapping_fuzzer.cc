@@ -55,6 +55,9 @@ void RecordEveryKind(TestRegion& region, uint64_t step) {
   };
   region.Publish(BytesOf(layout::ThreadRecord{tag(7, EventType::kThread), {'m'}}));
   region.RecordSpan(kSpan, 100);
+  // Once, enough of them for a block.
+  for (uint64_t i = 0; i < (step == 2 ? 80 : 1); ++i)
+    region.Publish(ShortBytesOf({{kSpan}, now + i, 1}));
   region.Publish(BytesOf(layout::ValueRecord{tag(kValue, EventType::kValue), now, 1.5}));
   region.Publish(BytesOf(layout::StepRecord{tag(kStep, EventType::kStep), now - 9, 9, step}));
   region.Publish(BytesOf(layout::GpuRecord{tag(kKernel, EventType::kGpu), now, 5, now, 1, 0, 7}));
@@ -121,12 +124,11 @@ class Reader {
     Require(account_.mapped_bytes.used <= account_.mapped_bytes.limit);
     if (pass == Pass::kEvents) return;
 
-    const Harvest harvest =
-        pass == Pass::kLast ? producer_->Finish(Ending::kDeath) : producer_->Flush();
+    Harvest harvest = pass == Pass::kLast ? producer_->Finish(Ending::kDeath) : producer_->Flush();
     for (const auto& [key, value] : harvest.checkpoints) checkpoints_[key] = value;
     // A collector, or the store itself, must be able to read it back.
     v1::Update message;
-    model::Encode(harvest.update, message);
+    model::Encode(std::move(harvest.draft).Complete(), message);
     Require(message.ParseFromString(message.SerializeAsString()) && model::Decode(message).ok());
   }
 
@@ -160,7 +162,8 @@ void ReadWhileItChanges(Reader& reader, TestRegion& region, const std::vector<Ed
 }
 
 void FuzzMapping(FuzzedDataProvider input) {
-  TestRegion region(input.ConsumeBool() ? layout::Clock::kTsc : layout::Clock::kMonotonic);
+  TestRegion region(input.ConsumeBool() ? layout::Clock::kTsc : layout::Clock::kMonotonic,
+                    /*ring_words=*/256);
   DefineEveryKind(region);
   RecordEveryKind(region, 1);
   region.AddRing();

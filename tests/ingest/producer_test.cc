@@ -57,10 +57,9 @@ class ProducerTest : public testing::Test {
 
   void Store(Pass pass = Pass::kTotals) {
     Read(pass);
-    const Harvest harvest =
-        pass == Pass::kLast ? producer_->Finish(Ending::kDeath) : producer_->Flush();
+    Harvest harvest = pass == Pass::kLast ? producer_->Finish(Ending::kDeath) : producer_->Flush();
     for (const auto& [key, value] : harvest.checkpoints) checkpoints_[key] = value;
-    for (const model::Row& row : harvest.update.rows) {
+    for (const model::Row& row : std::move(harvest.draft).Complete().rows) {
       if (row.measure == model::measure::kTime) time_.Merge(row.aggregate);
       missing_.Merge(row.aggregate.missing);
     }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <span>
 #include <string>
@@ -20,6 +21,13 @@ std::string BytesOf(const Structs&... structs) {
   return (std::string(reinterpret_cast<const char*>(&structs), sizeof(structs)) + ...);
 }
 
+inline std::string ShortBytesOf(const layout::SpanRecord& span) {
+  using Short = layout::ShortSpanRecord;
+  const uint64_t depth_and_id = uint64_t{span.tag.depth} << Short::kIdBits | span.tag.id;
+  const auto type = std::bit_cast<uint64_t>(layout::Tag{.type = layout::EventType::kShortSpan});
+  return BytesOf(Short{type | depth_and_id << Short::kDurationBits | span.duration, span.start});
+}
+
 inline std::string TextsOf(std::initializer_list<std::string> texts) {
   std::string bytes;
   for (const std::string& text : texts) bytes += BytesOf(static_cast<uint32_t>(text.size())) + text;
@@ -30,11 +38,10 @@ inline std::string TextsOf(std::initializer_list<std::string> texts) {
 class TestRegion {
  public:
   static constexpr uint32_t kBytes = 2 * layout::kMinRegionBytes;
-  static constexpr uint32_t kRingWords = 128;
   static constexpr uint32_t kEntries = 16;
 
-  explicit TestRegion(layout::Clock clock = layout::Clock::kMonotonic)
-      : fd_(memfd_create("test", MFD_ALLOW_SEALING | MFD_CLOEXEC)) {
+  explicit TestRegion(layout::Clock clock = layout::Clock::kMonotonic, uint32_t ring_words = 128)
+      : ring_words_(ring_words), fd_(memfd_create("test", MFD_ALLOW_SEALING | MFD_CLOEXEC)) {
     if (ftruncate(fd(), kBytes) != 0) std::abort();
     fcntl(fd(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
     base_ = static_cast<char*>(mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd(), 0));
@@ -79,7 +86,7 @@ class TestRegion {
   }
 
   void AddRing() {
-    ring_ = {0, Allocate(kRingWords * sizeof(uint64_t)), slot().head, kRingWords};
+    ring_ = {0, Allocate(ring_words_ * sizeof(uint64_t)), slot().head, ring_words_};
     Define(layout::DefinitionType::kRing, BytesOf(ring_));
   }
 
@@ -87,7 +94,7 @@ class TestRegion {
   void Publish(const std::string& record) {
     const uint64_t words = record.size() / sizeof(uint64_t);
     uint64_t head = slot().head;
-    if (const uint64_t left = kRingWords - IndexOf(head); left < words) {
+    if (const uint64_t left = ring_words_ - IndexOf(head); left < words) {
       Put(head, BytesOf(layout::Tag{.type = layout::EventType::kPadding}));
       head += left;
     }
@@ -120,12 +127,13 @@ class TestRegion {
     return *reinterpret_cast<T*>(base_ + offset);
   }
   uint64_t IndexOf(uint64_t position) const {
-    return (position - ring_.first_position) % kRingWords;
+    return (position - ring_.first_position) % ring_words_;
   }
   void Put(uint64_t position, const std::string& bytes) {
     bytes.copy(base_ + ring_.offset + (IndexOf(position) * sizeof(uint64_t)), bytes.size());
   }
 
+  uint32_t ring_words_;
   model::UniqueFd fd_;
   char* base_;
   uint32_t slot_;

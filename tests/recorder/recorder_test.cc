@@ -45,9 +45,9 @@ class Producer {
   }
 
   std::vector<model::State> Flush(bool last = false) {
-    model::Update update;
-    last ? recording_->Finish(update) : recording_->Flush(update);
-    return update.states;
+    model::Draft draft;
+    last ? recording_->Finish(draft) : recording_->Flush(draft);
+    return std::move(draft).Complete().states;
   }
 
   int64_t now_ns() const { return now_ns_; }

@@ -40,39 +40,6 @@ TEST(AccumulatorTest, AgreesWithAddingValuesOneByOne) {
   }
 }
 
-TEST(AccumulatorTest, RowsAgreeWithAddingValuesOneByOne) {
-  constexpr int32_t kMost = Accumulator::kMostInRow;
-  std::mt19937_64 random(1);
-  for (const auto& [least, most] : {std::pair(0, 3), std::pair(20, 40), std::pair(0, kMost),
-                                    std::pair(kMost - 3, kMost), std::pair(kMost, kMost)}) {
-    // Single values first make rows straddle the blocks.
-    for (const int singles : {0, 5}) {
-      std::uniform_int_distribution<int32_t> draw(least, most);
-      Accumulator fast;
-      model::Distribution plain;
-      for (int i = 0; i < singles; ++i) {
-        fast.Add(least);
-        plain.Add(least);
-      }
-      for (int i = 0; i < 300; ++i) {
-        Accumulator::Row row;
-        for (int32_t& value : row) {
-          value = draw(random);
-          plain.Add(value);
-        }
-        fast.AddRow(row);
-      }
-      const model::Distribution taken = fast.Take();
-      EXPECT_EQ(taken.count, plain.count);
-      EXPECT_EQ(taken.min, plain.min);
-      EXPECT_EQ(taken.max, plain.max);
-      EXPECT_TRUE(taken.histogram == plain.histogram) << least << " to " << most;
-      EXPECT_NEAR(taken.mean, plain.mean, 1e-12 * plain.mean);
-      EXPECT_NEAR(taken.Stddev(), plain.Stddev(), 1e-5 * plain.Stddev());
-    }
-  }
-}
-
 TEST(AccumulatorTest, KeepsTheDeviationOfLongNearlyEqualDurations) {
   constexpr double kDayNs = 86'400e9;
   Accumulator durations;
@@ -114,7 +81,7 @@ class BasicReducersTest : public testing::Test {
   }
 
   std::optional<v1::Process> FlushState(int64_t time_ns) {
-    for (const model::State& state : stats_.Flush(time_ns).states) {
+    for (const model::State& state : stats_.Flush(time_ns).Complete().states) {
       if (v1::Process process; state.kind == kind::kProcess) {
         EXPECT_TRUE(process.ParseFromString(state.content));
         return process;
@@ -130,7 +97,7 @@ class BasicReducersTest : public testing::Test {
 
 TEST_F(BasicReducersTest, CountsComeFromTotalsAndOnlyChangesAreFlushed) {
   stats_.Add({.spans = SpansAt(0), .totals = {{kOuter, 5, model::Sum::OfWhole(500), 350}}});
-  update_ = stats_.Flush(kSecond);
+  update_ = stats_.Flush(kSecond).Complete();
   const model::Aggregate& time = RowOf(kind::kSpan, "outer", measure::kTime).aggregate;
   EXPECT_EQ(time.count, 5);
   EXPECT_EQ(time.sum.Whole(), 500);
@@ -139,29 +106,43 @@ TEST_F(BasicReducersTest, CountsComeFromTotalsAndOnlyChangesAreFlushed) {
   EXPECT_TRUE(stats_.Flush(2 * kSecond).empty());
 }
 
+// Few names are tallied and many are sorted into bins. Both have to take names that come later.
 TEST_F(BasicReducersTest, LargeBatchesGiveTheSameDistributionAsSingleSpans) {
   std::mt19937_64 random(1);
-  std::array<model::Distribution, 2> expected;
-  for (const size_t size : {5, 1000, 9000, 3, 777}) {
-    std::vector<model::SpanEvent> spans;
-    while (spans.size() < size) {
-      const auto duration_ns = static_cast<int64_t>(random() >> (28 + (random() % 36)));
-      const model::NameId name = random() % 2;
-      spans.push_back({0, duration_ns, name, 0});
-      expected[name].Add(static_cast<double>(duration_ns));
+  source_.process.steps = 0;
+  source_.names.clear();
+  std::vector<model::Distribution> expected;
+  for (const size_t names : {2, 7, 3000, 9000}) {
+    while (source_.names.size() < names) {
+      source_.names.push_back({.text = std::to_string(source_.names.size())});
     }
-    stats_.Add({.spans = model::SpanColumns(spans)});
+    expected.resize(names);
+    for (const size_t size : {5, 1001, 30'000, 3, 777}) {
+      std::vector<model::SpanEvent> spans;
+      while (spans.size() < size) {
+        const auto duration_ns = static_cast<int64_t>(random() >> (28 + (random() % 36)));
+        // Half of them fill one bin.
+        const model::NameId name = random() % 2 == 0 ? 1 : random() % names;
+        spans.push_back({0, duration_ns, name, 0});
+        expected[name].Add(static_cast<double>(duration_ns));
+      }
+      stats_.Add({.spans = model::SpanColumns(spans)});
+    }
   }
-  update_ = stats_.Flush(kSecond);
-  for (const model::NameId name : {kOuter, kOperator}) {
-    const model::Distribution& got =
-        RowOf(kind::kSpan, source_.names[name].text, measure::kTime).aggregate.recorded;
-    EXPECT_EQ(got.count, expected[name].count);
-    EXPECT_EQ(got.min, expected[name].min);
-    EXPECT_EQ(got.max, expected[name].max);
-    EXPECT_NEAR(got.Stddev() / expected[name].Stddev(), 1, 1e-9);
-    EXPECT_TRUE(got.histogram == expected[name].histogram);
+  size_t rows = 0;
+  for (const model::Row& row : stats_.Flush(kSecond).Complete().rows) {
+    if (row.kind != kind::kSpan) continue;
+    ++rows;
+    const model::Distribution& got = row.aggregate.recorded;
+    const model::Distribution& plain = expected.at(std::stoul(row.name));
+    EXPECT_EQ(got.count, plain.count);
+    EXPECT_EQ(got.min, plain.min);
+    EXPECT_EQ(got.max, plain.max);
+    EXPECT_NEAR(got.mean, plain.mean, 1e-9 * plain.max);
+    EXPECT_NEAR(got.Stddev(), plain.Stddev(), 1e-9 * plain.max);
+    EXPECT_TRUE(got.histogram == plain.histogram);
   }
+  EXPECT_EQ(rows, std::ranges::count_if(expected, &model::Distribution::count));
 }
 
 TEST_F(BasicReducersTest, SpansOfAnyThreadCountInTheStepInWhichTheyEnded) {
@@ -171,7 +152,7 @@ TEST_F(BasicReducersTest, SpansOfAnyThreadCountInTheStepInWhichTheyEnded) {
   stats_.Add({.thread = 1, .spans = SpansAt(2500)});
   stats_.Add({.thread = 1, .spans = SpansAt(3500)});
   stats_.Add({.steps = {Step(2), Step(3)}});
-  update_ = stats_.Finish(kSecond);
+  update_ = stats_.Finish(kSecond).Complete();
 
   const model::Aggregate& outer = RowOf(kind::kSpan, "outer", measure::kPerStep).aggregate;
   EXPECT_EQ(outer.count, 2);
@@ -189,7 +170,7 @@ TEST_F(BasicReducersTest, StepsThatWereNotSeenWholeAreLeftOut) {
     if (number == 4) stats_.EventsLost(step.start_ns + 1, step.start_ns + 2);
     stats_.Add({.spans = SpansAt(step.start_ns + 100), .steps = {step}});
   }
-  update_ = stats_.Finish(kSecond);
+  update_ = stats_.Finish(kSecond).Complete();
   // Steps 3, 5 and 8, of which 3 was not sampled.
   EXPECT_EQ(RowOf(kind::kSpan, "outer", measure::kPerStep).aggregate.count, 3);
   EXPECT_EQ(RowOf(kind::kSpan, "op", measure::kPerStep).aggregate.count, 2);
@@ -198,7 +179,7 @@ TEST_F(BasicReducersTest, StepsThatWereNotSeenWholeAreLeftOut) {
 
 TEST_F(BasicReducersTest, UsageIsPermanentAndMetadataStaysOnTheHost) {
   stats_.Add({.totals = {{kUse, 3}}});
-  update_ = stats_.Flush(kSecond);
+  update_ = stats_.Flush(kSecond).Complete();
   const model::Row& calls = RowOf(kind::kUsage, "save", measure::kCalls);
   const model::Row& variant = RowOf(kind::kUsage, "save", measure::kVariant);
   EXPECT_EQ(calls.aggregate.count, 3);

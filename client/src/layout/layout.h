@@ -45,7 +45,7 @@
 namespace ringside::layout {
 
 inline constexpr uint64_t kMagic = 0x45444953474e4952;  // "RINGSIDE"
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 // ---- Handshake ----
 //
@@ -346,6 +346,7 @@ enum class EventType : uint8_t {
   kGpu,
   kDagRun,
   kThread,
+  kShortSpan,
 };
 
 // Times and durations of the record are nanoseconds of the client's CLOCK_MONOTONIC, not ticks.
@@ -370,6 +371,17 @@ struct SpanRecord {
   Tag tag;
   uint64_t start;
   uint64_t duration;
+};
+
+// Nearly every span fits this smaller record, which has a tag of its own. Its times are ticks.
+struct ShortSpanRecord {
+  static constexpr int kDurationBits = 30;
+  static constexpr int kIdBits = 18;
+  static constexpr int kDepthBits = 8;
+
+  // From the lowest bit on: the duration, the id, the depth and, as in a Tag, the type.
+  uint64_t tag;
+  uint64_t start;
 };
 
 struct ValueRecord {
@@ -433,6 +445,7 @@ static_assert(sizeof(Definition) == 8 && sizeof(RingDefinition) == 24);
 static_assert(offsetof(Slot, tail) == 64 && offsetof(Slot, frames) == 128 && sizeof(Slot) == 4096);
 static_assert(offsetof(LedgerEntry, sums) == 16 && sizeof(LedgerEntry) == 64);
 static_assert(sizeof(Tag) == 8 && sizeof(SpanRecord) == 24 && sizeof(ValueRecord) == 24);
+static_assert(sizeof(ShortSpanRecord) == 16 && kMaxIds == 1 << ShortSpanRecord::kIdBits);
 static_assert(sizeof(StepRecord) == 32 && sizeof(GpuRecord) == 88 && sizeof(ThreadRecord) == 24);
 static_assert(sizeof(DagRunRecord) == 32 && sizeof(DagOpRecord) == 24);
 

@@ -81,8 +81,12 @@ RINGSIDE_API __attribute__((cold)) void ringside_detail_usage_once(uint32_t* fir
 
 /* What one more frame and one more level of nesting add to a position. */
 #define RINGSIDE_DETAIL_NEST UINT64_C(0x100000001)
-#define RINGSIDE_DETAIL_SPAN_WORDS 3
-#define RINGSIDE_DETAIL_SPAN_TAG (UINT64_C(2) << 56)
+/* The inline path writes only the layout's short record of a span. */
+#define RINGSIDE_DETAIL_SPAN_WORDS 2
+#define RINGSIDE_DETAIL_SPAN_TAG (UINT64_C(8) << 56)
+#define RINGSIDE_DETAIL_DURATION_BITS 30
+#define RINGSIDE_DETAIL_ID_BITS 18
+#define RINGSIDE_DETAIL_DEPTH_BITS 8
 #define RINGSIDE_DETAIL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define RINGSIDE_DETAIL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
@@ -164,13 +168,16 @@ RINGSIDE_INLINE int ringside_detail_try_begin(ringside_span* span, ringside_id i
 
 RINGSIDE_INLINE int ringside_detail_try_end(const ringside_span* span) {
   struct ringside_detail_thread* thread = span->thread;
+  const uint64_t depth = span->position >> 32;
   if (RINGSIDE_UNLIKELY(thread != ringside_detail_thread_v1) ||
       RINGSIDE_UNLIKELY(thread->position != span->position + RINGSIDE_DETAIL_NEST) ||
-      RINGSIDE_UNLIKELY(RINGSIDE_DETAIL_LOAD(thread->busy))) {
+      RINGSIDE_UNLIKELY(RINGSIDE_DETAIL_LOAD(thread->busy) | depth >> RINGSIDE_DETAIL_DEPTH_BITS)) {
     return 0;
   }
   ringside_detail_set_busy(thread, 1);
   {
+    const uint64_t tag = RINGSIDE_DETAIL_SPAN_TAG | (depth << RINGSIDE_DETAIL_ID_BITS | span->id)
+                                                        << RINGSIDE_DETAIL_DURATION_BITS;
     const uint64_t now = ringside_detail_ticks(thread);
     const uint64_t duration = now - span->start_ticks;
     const uint64_t self = duration - (thread->self_ticks - span->self_ticks);
@@ -178,7 +185,8 @@ RINGSIDE_INLINE int ringside_detail_try_end(const ringside_span* span) {
     struct ringside_detail_frame* frame = &thread->frames[RINGSIDE_CAST(uint32_t, span->position)];
     uint64_t* record;
     if (RINGSIDE_UNLIKELY(head > thread->head_limit) ||
-        RINGSIDE_UNLIKELY(now >= thread->poll_ticks) || RINGSIDE_UNLIKELY(self >> 63) ||
+        RINGSIDE_UNLIKELY(now >= thread->poll_ticks) ||
+        RINGSIDE_UNLIKELY((duration | self) >> RINGSIDE_DETAIL_DURATION_BITS) ||
         RINGSIDE_UNLIKELY(RINGSIDE_DETAIL_LOAD(frame->start_ticks) != span->start_ticks)) {
       ringside_detail_set_busy(thread, 0);
       return 0;
@@ -189,9 +197,8 @@ RINGSIDE_INLINE int ringside_detail_try_end(const ringside_span* span) {
     ringside_detail_count(span->entry, duration, self, 0);
     record = thread->cursor;
     ringside_detail_prefetch(record);
-    record[0] = RINGSIDE_DETAIL_SPAN_TAG | (span->position >> 32 << 32) | span->id;
+    record[0] = tag | duration;
     record[1] = span->start_ticks;
-    record[2] = duration;
     thread->cursor = record + RINGSIDE_DETAIL_SPAN_WORDS;
     thread->head = head;
     /* Publishes the record (L3); pairs with the reader's acquire. */
