@@ -2,10 +2,12 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
 
 #include <algorithm>
 
 #include "daemon/model/codec.h"
+#include "daemon/model/kinds.h"
 #include "daemon/model/text.h"
 #include "daemon/store/periods.h"
 #include "ringside/v1/forward.pb.h"
@@ -14,6 +16,9 @@ namespace ringside::store {
 namespace {
 
 constexpr size_t kEntryBytes = 1 << 20;
+constexpr char kDroppedReason[] =
+    "A host could not forward for so long that it gave up part of its backlog. Its own store may "
+    "still have that part.";
 
 void CountDropped(Connection& connection, int entries) {
   connection.Run("UPDATE forwarding SET dropped = dropped + ?", entries);
@@ -104,6 +109,30 @@ void MergeEntries(Connection& connection, const std::string& scope, int64_t star
   Enqueue(connection, merged, queueing);
 }
 
+// Leaves a small note in place of rows or a definition, one for each scope, so that the collector's
+// answers say what they lack.
+void DropEntry(Connection& connection, int64_t id, int64_t queued_ns) {
+  v1::BatchEntry entry;
+  for (Results dropped = connection.Select(
+           "DELETE FROM outbox WHERE id = ? AND queued_ns = ? AND NOT sealed RETURNING content", id,
+           queued_ns);
+       dropped.Next();) {
+    entry.ParseFromString(dropped.Text(0));
+  }
+  CountDropped(connection, entry.has_update() ? 1 : 0);
+  absl::StatusOr<model::Update> update = model::Decode(entry.update());
+  if (!entry.has_update() || !update.ok()) return;
+  const bool is_note = update->rows.size() == 1 && update->rows[0].name == kDroppedReason;
+  if (is_note || !update->states.empty()) return;
+
+  model::Row note{model::kind::kLoss, kDroppedReason, model::measure::kCount};
+  note.aggregate.first_seen_ns = note.aggregate.last_seen_ns = update->time_ns;
+  EntryWriter writer(connection, *update,
+                     {.since_ns = entry.since_ns(), .queued_ns = absl::GetCurrentTimeNanos()});
+  model::Encode(note, *writer.content().add_rows());
+  writer.Flush(KeyOf({writer.scope()}));
+}
+
 }  // namespace
 
 Forwarding ForwardingOf(Connection& connection) {
@@ -176,9 +205,7 @@ Chores DropFromQueue(Connection& connection) {
            "ORDER BY sum(bytes) OVER (PARTITION BY owner ORDER BY queued_ns DESC, id DESC) DESC");
        entry.Next();) {
     chores.emplace_back([id = entry.Int(0), queued_ns = entry.Int(1)](Connection& writing) {
-      CountDropped(writing,
-                   writing.Run("DELETE FROM outbox WHERE id = ? AND queued_ns = ? AND NOT sealed",
-                               id, queued_ns));
+      DropEntry(writing, id, queued_ns);
     });
   }
   return chores;

@@ -131,6 +131,9 @@ TEST(Outbox, WhatCannotBeCoarsenedIsDroppedFromTheFloodAndCounted) {
   DeliverAll(host, collector);
   EXPECT_EQ(CountOf(collector.Rows({}, {.owner = "alice"})), 100);
   EXPECT_EQ(CountOf(collector.Rows({}, {.owner = "flood"})) + (backlog.dropped * 1000), 30000);
+  const RowQuery notes{.kind = "loss", .group_by = {.run = true}};
+  EXPECT_EQ(collector.Rows(notes, {.owner = "flood"}).rows.size(), backlog.dropped);
+  EXPECT_TRUE(collector.Rows(notes, {.owner = "alice"}).rows.empty());
 }
 
 TEST(Inbox, FilesDataUnderItsSenderAndLeavesOutOnlyABadEntry) {
