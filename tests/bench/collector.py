@@ -7,8 +7,6 @@ Usage: tests/bench/collector.py [--hosts 1000] [--rounds 6] [--max-mib 1024] [--
 import argparse
 import contextlib
 import json
-import os
-import re
 import resource
 import statistics
 import subprocess
@@ -18,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
-from harness import ROOT, Host, free_address
+from harness import ROOT, Host, cpu_seconds, free_address, memory_mb
 
 # So that all run at the priority that the benchmark was given.
 SAME_SESSION = {"start_new_session": False}
@@ -30,15 +28,6 @@ QUERIES = [
     ("runs",),
     ("status",),
 ]
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_mib(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def issue_certificates(host, hosts):
@@ -78,7 +67,7 @@ def measure(host, options):
     print(f"{options.hosts} hosts for {options.rounds * 10} s: {stored / sent['spans']:.6f} stored")
     print(f"acknowledged after {sent['median_lag_s']:.3f} s, at worst {sent['worst_lag_s']:.3f} s")
     print(f"CPU: {cores:.2f} cores, {cores / 2:.2f}x the target of 2")
-    memory = peak_mib(daemon.pid)
+    memory = memory_mb(daemon.pid, "VmHWM") * 1e6 / 2**20
     print(f"peak memory: {memory:.0f} MiB, {memory / 1024:.2f}x the target of 1 GiB")
     print(f"store: {host.query('status')['store']['size_bytes'] / 2**20:.0f} MiB")
     for query, seconds in times.items():

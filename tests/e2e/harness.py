@@ -12,6 +12,8 @@ import socket
 import subprocess
 import tempfile
 import time
+import urllib.parse
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -71,6 +73,27 @@ def free_address():
 def is_listening(path):
     with socket.socket(socket.AF_UNIX) as probe:
         return probe.connect_ex(str(path)) == 0
+
+
+def http_get(address, path, **parameters):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    url = f"http://{address}{path}?{urllib.parse.urlencode(parameters)}"
+    with direct.open(url, timeout=60) as response:
+        return response.read().decode()
+
+
+def cpu_seconds(pid):
+    # The id that clock_getcpuclockid gives.
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def memory_mb(pid, field="VmRSS"):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(field + r":\s*(\d+)", status)[1]) * 1024 / 1e6
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
 
 
 @functools.cache

@@ -1,12 +1,11 @@
 """Up to the limits, the daemon stays within a cap on its memory, and gives back what it took."""
 
 import os
-import re
 import resource
 from pathlib import Path
 
 import pytest
-from harness import wait_for
+from harness import descriptors, memory_mb, wait_for
 from producers import Scripted, counts, record, refusals
 
 pytestmark = pytest.mark.unsanitized
@@ -17,13 +16,12 @@ MIB = 1 << 20
 
 
 def private_bytes(daemon):
-    status = Path(f"/proc/{daemon.pid}/status").read_text()
-    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
+    return memory_mb(daemon.pid, "RssAnon") * 1e6
 
 
 def holdings(daemon):
     regions = Path(f"/proc/{daemon.pid}/maps").read_text().count("memfd:")
-    return regions, len(os.listdir(f"/proc/{daemon.pid}/fd"))
+    return regions, descriptors(daemon.pid)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import wait_for
+from harness import descriptors, wait_for
 from scenarios import Scenario, counts, open_spans, play
 
 pytestmark = pytest.mark.usefixtures("daemon")
@@ -72,18 +72,18 @@ def test_short_threads_reuse_their_slots(host):
 
 
 def test_short_processes_leave_nothing_in_the_daemon(host, daemon):
-    def descriptors():
+    def held():
         host.query("status")
-        return len(os.listdir(f"/proc/{daemon.pid}/fd"))
+        return descriptors(daemon.pid)
 
     each = 250
     # RINGSIDE_TEST_LONG makes it 10,000 processes.
     rounds = 40 if os.environ.get("RINGSIDE_TEST_LONG") else 2
     play(host, "Tick", 1)
-    before = descriptors()
+    before = held()
     for _ in range(rounds):
         play(host, "ShortProcesses", each)
-        wait_for(lambda: descriptors() <= before + 4, "the daemon to let go of ended processes")
+        wait_for(lambda: held() <= before + 4, "the daemon to let go of ended processes")
     assert counts(host) == {"tick": 1 + 3 * each * rounds}
 
 

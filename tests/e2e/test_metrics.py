@@ -7,30 +7,23 @@ import socket
 import subprocess
 import time
 import urllib.error
-import urllib.parse
-import urllib.request
 
 import grpc
 import pytest
 from fleet import OFTEN, grpc_server, record
-from harness import DATA, ROOT, free_address, missing, tool, wait_for
+from harness import DATA, ROOT, free_address, http_get, missing, tool, wait_for
 
 DASHBOARDS = ROOT / "deploy" / "dashboards"
 # The job turns \1 into a NUL, and the lone surrogate is an invalid byte.
 ODD_NAME = 'a "quoted" \\ name\nwith {braces}, \1, \udcff and ünïcode'
 STORED_ODD_NAME = ODD_NAME.replace("\1", "\0").replace("\udcff", "\ufffd")
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def get(address, path, **parameters):
-    url = f"http://{address}{path}?{urllib.parse.urlencode(parameters)}"
-    with OPENER.open(url, timeout=60) as response:
-        return response.read().decode()
 
 
 def samples(address, metric):
     """By the text of the labels."""
-    found = re.findall(rf"^{metric}(?:{{(.*)}})? (\S+)$", get(address, "/metrics"), re.MULTILINE)
+    found = re.findall(
+        rf"^{metric}(?:{{(.*)}})? (\S+)$", http_get(address, "/metrics"), re.MULTILINE
+    )
     return {labels: float(value) for labels, value in found}
 
 
@@ -64,8 +57,8 @@ def start_engine(host, engine, target):
 
     def ask(expression):
         if engine == "victoria-metrics":
-            get(address, "/internal/force_flush")
-        answer = json.loads(get(address, "/api/v1/query", query=expression, time=time.time()))
+            http_get(address, "/internal/force_flush")
+        answer = json.loads(http_get(address, "/api/v1/query", query=expression, time=time.time()))
         assert answer["status"] == "success", answer
         return [(row["metric"], float(row["value"][1])) for row in answer["data"]["result"]]
 
@@ -149,7 +142,7 @@ def test_an_engine_gives_the_data_back_and_runs_every_query(exporter, new_host, 
 
 
 def test_the_exposition_passes_promtool_and_is_documented(exporter):
-    text = get(exporter.address, "/metrics")
+    text = http_get(exporter.address, "/metrics")
     exporter.execute(tool("promtool"), "check", "metrics", input=text)
     assert "secret" not in text
     manual = (ROOT / "docs" / "metrics.md").read_text()
@@ -184,7 +177,7 @@ def test_stuck_and_bad_clients_do_not_block_a_scrape(host, new_host):
             stack.enter_context(socket.create_connection((name, int(port)))).sendall(start)
         assert samples(address, "ringside_store_failing") == {"": 0}
         with pytest.raises(urllib.error.HTTPError, match="404"):
-            get(address, "/other")
+            http_get(address, "/other")
         assert "in use" in new_host().cli("daemon", "--metrics", address, status=2).stderr
         daemon.stop()
 
