@@ -118,7 +118,7 @@ absl::Status Janitor::Age(int64_t now_ns) {
            {DropDays, retention_ns},
            {RollUpSeconds, 30 * kMinuteNs},
            {RollUpMinutes, 6 * kHourNs},
-           {ForgetBookkeeping, std::max(retention_ns, 30 * kDayNs)},
+           {ForgetBookkeeping, std::max(retention_ns, kCheckpointLife.count() * kDayNs)},
        })) {
     int64_t unlimited = INT64_MAX / 2;
     const Older older{now_ns - remedy.age_ns};

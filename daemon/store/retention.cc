@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/store/periods.h"
+#include "daemon/store/store.h"
 #include "daemon/store/writer.h"
 
 namespace ringside::store {
@@ -184,6 +185,24 @@ Chores MergeNamesOfOwner(Connection& connection, const Older& older, bool also_p
   return chores;
 }
 
+std::vector<std::string> ExpiredCheckpoints(Connection& connection, int64_t before_ns) {
+  std::vector<std::string> keys;
+  for (Results rows =
+           connection.Select("SELECT key FROM checkpoints WHERE written_ns < ?", before_ns);
+       rows.Next();) {
+    keys.push_back(rows.Text(0));
+  }
+  // Only the last hold up to a key can be on it, as no held prefix starts with another.
+  std::erase_if(keys, [&](const std::string& key) {
+    const std::string own_hold = std::string(kHoldPrefix) + key;
+    Results hold = connection.Select(
+        "SELECT key FROM checkpoints WHERE key > ? AND key <= ? ORDER BY key DESC LIMIT 1",
+        Blob{kHoldPrefix}, Blob{own_hold});
+    return key.starts_with(kHoldPrefix) || (hold.Next() && own_hold.starts_with(hold.View(0)));
+  });
+  return keys;
+}
+
 }  // namespace
 
 std::vector<OwnerUse> UseByOwner(Connection& connection, const std::optional<std::string>& owner) {
@@ -267,14 +286,16 @@ Chores DeleteRemains(Connection& connection, const Older& older) {
 
 Chores ForgetBookkeeping(Connection& connection, const Older& older) {
   const int64_t before_ns = older.before_ns;
-  if (connection.Int("SELECT 1 FROM checkpoints WHERE written_ns < ?1 "
-                     "UNION ALL SELECT 1 FROM senders WHERE heard_ns < ?1 "
-                     "UNION ALL SELECT 1 FROM received WHERE written_ns < ?2",
+  if (ExpiredCheckpoints(connection, before_ns).empty() &&
+      connection.Int("SELECT 1 FROM senders WHERE heard_ns < ? "
+                     "UNION ALL SELECT 1 FROM received WHERE written_ns < ?",
                      before_ns, before_ns - kKeepSequencesNs) == 0) {
     return {};
   }
   return {[=](Connection& writing) {
-    writing.Run("DELETE FROM checkpoints WHERE written_ns < ?", before_ns);
+    for (const std::string& key : ExpiredCheckpoints(writing, before_ns)) {
+      writing.Run("DELETE FROM checkpoints WHERE key = ?", Blob{key});
+    }
     writing.Run("DELETE FROM senders WHERE heard_ns < ?", before_ns);
     writing.Run("DELETE FROM received WHERE written_ns < ?", before_ns - kKeepSequencesNs);
   }};

@@ -3,8 +3,8 @@
 //
 // I1: a scope's totals are its kPast and kOpenDay segments.
 // I2: from days_from_ns on, each day is its kOpenDay and kClosedDay segments.
-// I3: from buckets_from_ns on, every occurrence is in one bucket, or counted in a bucket's
-// `untimed`. I4: no bucket crosses midnight.
+// I3: from buckets_from_ns on, every occurrence is in one bucket, or counted in its `untimed`.
+// I4: no bucket crosses midnight.
 #pragma once
 
 #include <absl/functional/function_ref.h>

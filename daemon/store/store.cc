@@ -17,6 +17,13 @@ void WriteCheckpoints(Connection& connection, const Transaction& transaction, in
                    Blob{PrefixEnd(prefix)});
   }
   for (const Checkpoint& checkpoint : transaction.put_checkpoints) {
+    if (checkpoint.value.empty() && checkpoint.key.starts_with(kHoldPrefix)) {
+      const std::string held = checkpoint.key.substr(kHoldPrefix.size());
+      connection.Run("DELETE FROM checkpoints WHERE key = ?", Blob{checkpoint.key});
+      connection.Run("UPDATE checkpoints SET written_ns = ? WHERE key >= ? AND key < ?", now_ns,
+                     Blob{held}, Blob{PrefixEnd(held)});
+      continue;
+    }
     connection.Run(
         "INSERT INTO checkpoints VALUES (?1, ?2, ?3) "
         "ON CONFLICT DO UPDATE SET written_ns = ?2, value = ?3",
@@ -102,6 +109,23 @@ absl::StatusOr<std::vector<Checkpoint>> Store::ReadCheckpoints(std::string_view 
     while (rows.Next()) checkpoints.push_back({rows.Text(0), rows.Text(1)});
   }));
   return checkpoints;
+}
+
+absl::StatusOr<StoredState> Store::ReadState(const std::string& owner, const std::string& host,
+                                             const std::string& kind, const std::string& key) {
+  absl::StatusOr<StoredState> state = absl::NotFoundError("there is no such state");
+  RINGSIDE_RETURN_IF_ERROR(database_->Read([&](Connection& connection) {
+    Results row = connection.Select(
+        "SELECT job, run, rank, time_ns, content, host_only FROM states JOIN scopes ON id = scope "
+        "WHERE states.owner = ? AND states.host = ? AND kind = ? AND key = ?",
+        owner, host, kind, Blob{key});
+    if (!row.Next()) return;
+    state = StoredState{{owner, host, row.Text(0), row.Text(1)},
+                        row.Int(3),
+                        {kind, key, row.Text(4), row.Int(5) != 0}};
+    if (row.Int(2) != kNoRank) state->scope.rank = static_cast<int32_t>(row.Int(2));
+  }));
+  return state;
 }
 
 absl::StatusOr<Snapshot> Store::Read(const model::Caller& caller) {

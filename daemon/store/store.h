@@ -42,8 +42,13 @@ struct Options {
   bool maintains_itself = true;
 };
 
+inline constexpr std::chrono::days kCheckpointLife{30};
+// The checkpoint whose key is this and a prefix is a hold: neither it nor any with that prefix
+// expires. Putting it with no value ends it, and counts as putting all of those. Holds do not nest.
+inline constexpr std::string_view kHoldPrefix = "hold/";
+
 // Bytes that a writer keeps for itself, such as how far it has read. They expire when they have not
-// been put for 30 days, or for the retention if that is longer.
+// been put for kCheckpointLife, or for the retention if that is longer.
 struct Checkpoint {
   std::string key;
   std::string value;
@@ -85,6 +90,10 @@ class Store {
 
   // Sorted by key.
   absl::StatusOr<std::vector<Checkpoint>> ReadCheckpoints(std::string_view prefix);
+
+  // Whatever its scope, or NOT_FOUND.
+  absl::StatusOr<StoredState> ReadState(const std::string& owner, const std::string& host,
+                                        const std::string& kind, const std::string& key);
 
   // All that was written before this call and that `caller` may see. Keep it only for one query,
   // and not past the life of the store.

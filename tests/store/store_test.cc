@@ -245,6 +245,22 @@ TEST(Store, KeepsCheckpointsByPrefix) {
   EXPECT_TRUE(Must(test.store->ReadCheckpoints("")).empty());
 }
 
+TEST(Store, HeldCheckpointsDoNotExpire) {
+  TestStore test;
+  const auto left_after = [&](int64_t days) {
+    Must(test.store->Maintain(test.now_ns + (days * kDayNs)));
+    return Must(test.store->ReadCheckpoints("")).size();
+  };
+  Must(test.store->Write(
+      {.put_checkpoints = {
+           {"a/", "1"}, {"b/", "2"}, {"b/7", "3"}, {"c/", "4"}, {"hold/b/", "5"}}}));
+  EXPECT_EQ(left_after(400), 3);
+  EXPECT_EQ(Must(test.store->ReadCheckpoints("b/")).size(), 2);
+  Must(test.store->Write({.put_checkpoints = {{"hold/b/", ""}}}));
+  EXPECT_EQ(left_after(29), 2);
+  EXPECT_EQ(left_after(31), 0);
+}
+
 TEST(Store, TakesAOnceKeyAgainOnlyAfterItsDataIsGone) {
   TestStore test;
   // An import's events are old, yet it is kept like anything that was written today.
