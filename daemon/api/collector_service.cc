@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
+#include "daemon/api/calls.h"
 #include "daemon/api/certificate.h"
-#include "daemon/api/query_service.h"
 #include "daemon/export/forwarder.h"
 #include "daemon/model/status_macros.h"
 #include "daemon/store/inbox.h"

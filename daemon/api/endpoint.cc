@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "daemon/api/control_service.h"
 #include "daemon/api/files_service.h"
 #include "daemon/api/query_service.h"
 #include "grpc/health/v1/health.grpc.pb.h"
@@ -65,7 +66,6 @@ absl::StatusOr<std::unique_ptr<Endpoint>> Endpoint::Start(Shared& shared,
   std::call_once(reflection, grpc::reflection::InitProtoReflectionServerBuilderPlugin);
 
   std::unique_ptr<Endpoint> endpoint(new Endpoint());
-  // One line for each service.
   endpoint->services_.push_back(std::make_unique<QueryService>(shared, options.identify));
   endpoint->services_.push_back(MakeFilesService(shared, options.identify));
   endpoint->services_.push_back(

@@ -9,32 +9,16 @@
 #include "daemon/analysis/graphs_view.h"
 #include "daemon/analysis/messages.h"
 #include "daemon/analysis/trace_export.h"
-#include "daemon/api/query_service.h"
+#include "daemon/api/calls.h"
+#include "daemon/api/turns.h"
 #include "daemon/import/file_import.h"
 #include "daemon/ingest/ingestor.h"
 #include "daemon/model/status_macros.h"
 #include "daemon/store/store.h"
-#include "ringside/v1/control.grpc.pb.h"
 #include "ringside/v1/files.grpc.pb.h"
 
 namespace ringside::api {
 namespace {
-
-// Drains, and calls `use` with what the filter selects for the caller.
-template <typename Use>
-absl::Status WithContext(const Backend& backend, const model::Caller& caller,
-                         const v1::Filter& filter, Use use) {
-  // What is stored can still be shown if the latest is not.
-  Drain(backend).IgnoreError();
-  v1::Selection selection;
-  *selection.mutable_filter() = filter;
-  RINGSIDE_ASSIGN_OR_RETURN(const store::Snapshot snapshot, backend.store->Read(caller));
-  RINGSIDE_ASSIGN_OR_RETURN(
-      const analysis::Context context,
-      analysis::Context::Resolve(snapshot, selection,
-                                 {.host = backend.host, .now_ns = absl::GetCurrentTimeNanos()}));
-  return use(context);
-}
 
 absl::StatusOr<importer::Destination> DestinationOf(const v1::ImportRequest& request,
                                                     const model::Caller& caller,
@@ -106,7 +90,7 @@ class FilesService final : public v1::Files::Service {
                       grpc::ServerWriter<v1::TraceResponse>& writer) {
     std::unique_ptr<analysis::TraceExport> trace;
     RINGSIDE_RETURN_IF_ERROR(
-        WithContext(backend_, caller, request.filter(), [&](const auto& context) {
+        WithLatest(backend_, caller, request.filter(), [&](const auto& context) {
           RINGSIDE_ASSIGN_OR_RETURN(
               trace, analysis::TraceExport::Plan(context, request, backend_.recorder));
           return absl::OkStatus();
@@ -119,8 +103,8 @@ class FilesService final : public v1::Files::Service {
     if (request.has_next()) {
       Follow(call, caller, request, *trace);
       RINGSIDE_RETURN_IF_ERROR(
-          WithContext(backend_, caller, request.filter(),
-                      [&](const auto& context) { return trace->CountLossesSincePlan(context); }));
+          WithLatest(backend_, caller, request.filter(),
+                     [&](const auto& context) { return trace->CountLossesSincePlan(context); }));
     }
     writer.Write(trace->Finish(absl::GetCurrentTimeNanos()));
     return absl::OkStatus();
@@ -138,7 +122,7 @@ class FilesService final : public v1::Files::Service {
     for (absl::Time renew = absl::InfinitePast(); !shared_.stopping && !call.IsCancelled();) {
       const milliseconds left = absl::ToChronoMilliseconds(end - absl::Now());
       if (left <= milliseconds(0) || !trace.CatchUp()) break;
-      if (backend_.ingestor != nullptr && absl::Now() >= renew) {
+      if (absl::Now() >= renew) {
         backend_.ingestor->LiftBudget(caller, {request.filter().job(), trace.run()},
                                       std::min(left, kLift));
         renew = absl::Now() + absl::FromChrono(kLift / 2);
@@ -154,7 +138,7 @@ class FilesService final : public v1::Files::Service {
     constexpr size_t kPieceBytes = 1 << 20;
     std::string text;
     RINGSIDE_RETURN_IF_ERROR(
-        WithContext(backend_, caller, request.filter(), [&](const auto& context) {
+        WithLatest(backend_, caller, request.filter(), [&](const auto& context) {
           RINGSIDE_ASSIGN_OR_RETURN(text, analysis::ViewGraphText(context, request));
           return absl::OkStatus();
         }));
@@ -194,61 +178,10 @@ class FilesService final : public v1::Files::Service {
   Turns turns_;
 };
 
-absl::StatusOr<std::optional<model::Origin>> OriginNamed(const std::string& name) {
-  using model::Origin;
-  if (name.empty()) return std::nullopt;
-  for (const Origin origin :
-       {Origin::kUser, Origin::kScope, Origin::kOperator, Origin::kNvtx, Origin::kCuda}) {
-    if (model::OriginName(origin) == name) return origin;
-  }
-  return absl::InvalidArgumentError("the source must be user, scope, operator, nvtx or cuda");
-}
-
-class ControlService final : public v1::Control::Service {
- public:
-  ControlService(const Backend& backend, Identify identify, bool local)
-      : backend_(backend), identify_(std::move(identify)), local_(local) {}
-
-  grpc::Status SetPaused(grpc::ServerContext* call, const v1::SetPausedRequest* request,
-                         v1::SetPausedResponse* response) override {
-    return ToGrpc(Switch(*call, *request, *response));
-  }
-
- private:
-  absl::Status Switch(const grpc::ServerContext& call, const v1::SetPausedRequest& request,
-                      v1::SetPausedResponse& response) const {
-    RINGSIDE_ASSIGN_OR_RETURN(const model::Caller caller, identify_(call));
-    if (!local_) return absl::PermissionDeniedError("recording is switched only on its own host");
-    if (backend_.ingestor == nullptr) return absl::FailedPreconditionError("nothing is recording");
-    RINGSIDE_ASSIGN_OR_RETURN(const auto origin, OriginNamed(request.source()));
-    v1::Filter filter;
-    filter.set_job(request.job());
-    filter.set_run(request.run());
-    return WithContext(backend_, caller, filter, [&](const analysis::Context& context) {
-      ingest::Selection selection{request.job(), request.run()};
-      if (selection.run == "last") {
-        if (context.scopes().empty()) return absl::NotFoundError("there is no run yet");
-        selection.run = context.scopes().front().scope.run;
-      }
-      response.set_process_count(
-          backend_.ingestor->SetPaused(caller, selection, origin, request.paused()));
-      return absl::OkStatus();
-    });
-  }
-
-  const Backend& backend_;
-  const Identify identify_;
-  const bool local_;
-};
-
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeFilesService(Shared& shared, Identify identify) {
   return std::make_unique<FilesService>(shared, std::move(identify));
-}
-
-std::unique_ptr<grpc::Service> MakeControlService(Shared& shared, Identify identify, bool local) {
-  return std::make_unique<ControlService>(shared.backend, std::move(identify), local);
 }
 
 }  // namespace ringside::api

@@ -1,4 +1,4 @@
-// ringside.v1.Files and ringside.v1.Control.
+// ringside.v1.Files.
 #pragma once
 
 #include <memory>
@@ -8,8 +8,5 @@
 namespace ringside::api {
 
 std::unique_ptr<grpc::Service> MakeFilesService(Shared& shared, Identify identify);
-
-// Callers over the network may read, but not switch recording off.
-std::unique_ptr<grpc::Service> MakeControlService(Shared& shared, Identify identify, bool local);
 
 }  // namespace ringside::api

@@ -69,8 +69,7 @@ void DescribeDaemon(const Shared& shared, const model::Caller& caller, v1::Statu
   store.set_schema_version(health.schema_version);
   store.set_error(health.problem);
 
-  status.mutable_producers();
-  if (backend.ingestor != nullptr) DescribeIngest(backend.ingestor->Status(caller), status);
+  DescribeIngest(backend.ingestor->Status(caller), status);
   for (const auto& describe : backend.describers) describe(caller, status);
 }
 
@@ -81,20 +80,11 @@ bool IsStoreFault(const absl::Status& status) {
 
 }  // namespace
 
-grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
-
-absl::Status Drain(const Backend& backend) {
-  constexpr std::chrono::seconds kPatience(30);
-  return backend.ingestor == nullptr ? absl::OkStatus() : backend.ingestor->Sync(kPatience);
-}
-
 QueryService::QueryService(Shared& shared, Identify identify)
     : shared_(shared), backend_(shared.backend), identify_(std::move(identify)) {}
 
 absl::Status QueryService::Serve(const grpc::ServerContext& call, const v1::Selection& selection,
-                                 google::protobuf::Message& response, const View& view) {
+                                 google::protobuf::Message& response, ContextUse view) {
   RINGSIDE_ASSIGN_OR_RETURN(const model::Caller caller, identify_(call));
   if (!selection.page_token().empty()) {
     return shared_.pager.Continue(caller, selection.page_token(), response);
@@ -104,16 +94,11 @@ absl::Status QueryService::Serve(const grpc::ServerContext& call, const v1::Sele
   const absl::Cleanup end_turn = [&] { turns_.GiveBack(caller.user); };
   if (call.IsCancelled()) return absl::CancelledError("the caller has left");
 
-  RINGSIDE_ASSIGN_OR_RETURN(const store::Snapshot snapshot, backend_.store->Read(caller));
-  RINGSIDE_ASSIGN_OR_RETURN(
-      const analysis::Context context,
-      analysis::Context::Resolve(snapshot, selection,
-                                 {.host = backend_.host, .now_ns = absl::GetCurrentTimeNanos()}));
-  RINGSIDE_RETURN_IF_ERROR(view(context));
+  RINGSIDE_RETURN_IF_ERROR(WithContext(backend_, caller, selection, view));
   if (!drained.ok()) {
     CoverageOf(response).add_reasons("The latest records are not stored yet: " +
                                      std::string(drained.message()));
-  } else if (backend_.ingestor != nullptr) {
+  } else {
     TellOfTurnedAway(backend_.ingestor->Status(caller), CoverageOf(response));
   }
   shared_.pager.Begin(caller, selection.page_size(), response);

@@ -3,19 +3,12 @@
 
 #include <absl/status/statusor.h>
 
-#include <functional>
-
-#include "daemon/analysis/context.h"
+#include "daemon/api/calls.h"
 #include "daemon/api/shared.h"
 #include "daemon/api/turns.h"
 #include "ringside/v1/query.grpc.pb.h"
 
 namespace ringside::api {
-
-grpc::Status ToGrpc(const absl::Status& status);
-
-// Brings all that was recorded so far into the store and the recorder.
-absl::Status Drain(const Backend& backend);
 
 class QueryService final : public v1::Query::Service {
  public:
@@ -53,8 +46,6 @@ class QueryService final : public v1::Query::Service {
                         v1::FindingsResponse* response) override;
 
  private:
-  using View = std::function<absl::Status(const analysis::Context&)>;
-
   // The whole of a method whose answer is a view: `view(context, request, response)`.
   template <typename Request, typename Response, typename Function>
   grpc::Status Answer(grpc::ServerContext* call, const Request* request, Response* response,
@@ -64,7 +55,7 @@ class QueryService final : public v1::Query::Service {
   }
 
   absl::Status Serve(const grpc::ServerContext& call, const v1::Selection& selection,
-                     google::protobuf::Message& response, const View& view);
+                     google::protobuf::Message& response, ContextUse view);
 
   // If `failure` is the store's, says what can be said without it. Else returns `failure`.
   absl::Status DescribeDespite(const absl::Status& failure, const grpc::ServerContext& call,

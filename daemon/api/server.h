@@ -37,7 +37,6 @@ using Identify = std::function<absl::StatusOr<model::Caller>(const grpc::ServerC
 // The parts of the daemon that calls reach. They outlive the server.
 struct Backend {
   store::Store* store = nullptr;
-  // Null where nothing records, as when a command only reads the user's store.
   ingest::Ingestor* ingestor = nullptr;
   recorder::Recorder* recorder = nullptr;
 
