@@ -26,7 +26,7 @@ for group in "$@"; do
       debian+=(
         libgtest-dev libgmock-dev librapidcheck-dev libconcurrentqueue-dev liblttng-ust-dev
         lttng-tools graphviz sqlite3 strace openssl procps man-db systemd systemd-container dpkg-dev
-        prometheus victoria-metrics chromium chromium-driver
+        prometheus victoria-metrics chromium chromium-driver libfaketime
         golang-go golang-google-grpc-dev protoc-gen-go protoc-gen-go-grpc
         # Else apt takes 1.3, which cannot read what protoc-gen-go writes.
         golang-github-golang-protobuf-1-5-dev

@@ -20,6 +20,10 @@ std::string FixForRefusal(const std::string& reason) {
   if (absl::StrContains(reason, "quota")) {
     return "End some of that user's processes, or raise [quotas] in the daemon's config file.";
   }
+  if (absl::StrContains(reason, "open files")) return "Raise the daemon's `ulimit -Hn`.";
+  if (absl::StrContains(reason, "descriptor store")) return "End some of that user's processes.";
+  if (absl::StrContains(reason, "queue")) return "Do not stop the daemon, or starve it of CPU.";
+  if (absl::StrContains(reason, "checkpoint")) return "Run the release that wrote the store.";
   return "Link the program with an unchanged client library, and check it for stray writes.";
 }
 

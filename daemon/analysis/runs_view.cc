@@ -30,6 +30,9 @@ std::string StateOfRun(const std::vector<v1::Process>& processes, int64_t now_ns
   for (const auto& [rank, first] : firsts) {
     if (first->state() == "died") return "died";
   }
+  for (const auto& [rank, first] : firsts) {
+    if (first->state() == "lost") return "lost";
+  }
   return processes.front().state() == "imported" ? "imported" : "exited";
 }
 

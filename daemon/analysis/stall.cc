@@ -59,7 +59,7 @@ std::string Ailment(const v1::RankStats& rank) {
   if (rank.state() == "died") return "dead";
   if (rank.state() == "stopped") return "stopped by a signal";
   if (rank.state() == "silent") return "on a silent host";
-  return rank.state() == "exited" ? "gone" : "";
+  return rank.state() == "exited" || rank.state() == "lost" ? "gone" : "";
 }
 
 std::string Arrears(const v1::RankStats& rank) {

@@ -7,6 +7,7 @@
 
 #include "daemon/analysis/context.h"
 #include "daemon/api/server.h"
+#include "ringside/v1/common.pb.h"
 
 namespace ringside::api {
 

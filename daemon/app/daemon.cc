@@ -13,6 +13,7 @@ Daemon::Daemon(const Config& config, Descriptors descriptors, bool embedded)
   const std::string host = model::RepairUtf8(config.host_name);
   auto tally = Fleet::PrepareStore(config, *store_);
   ingestor_ = OrThrow(ingest::Ingestor::Start({.listener = std::move(descriptors.ingest_listener),
+                                               .runtime_dir = config.runtime_dir,
                                                .host = host,
                                                .quotas = config.quotas,
                                                .keeper = std::move(descriptors.keeper),

@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -35,8 +34,8 @@ void PrepareProcess() {
 
 Descriptors ListenIn(RuntimeFolder& folder) {
   // Whoever finds the API's socket may take it that the other is there.
-  return {.ingest_listener = folder.Listen(cli::kIngestSocket, SOCK_STREAM),
-          .api_listener = folder.Listen(cli::kApiSocket, SOCK_STREAM)};
+  return {.ingest_listener = folder.Listen(cli::kIngestSocket),
+          .api_listener = folder.Listen(cli::kApiSocket)};
 }
 
 int Serve(Config config) {

@@ -5,8 +5,9 @@
 #include "daemon/analysis/messages.h"
 #include "daemon/api/certificate.h"
 #include "daemon/api/collector_service.h"
-#include "daemon/app/metrics.h"
+#include "daemon/app/health_metrics.h"
 #include "daemon/app/or_throw.h"
+#include "daemon/app/row_metrics.h"
 #include "daemon/export/forwarder.h"
 #include "daemon/export/otlp.h"
 #include "daemon/export/prometheus.h"
@@ -54,9 +55,7 @@ void CheckSecurity(const Config& config) {
     throw cli::Error(std::string(flag) +
                      " needs --tls-cert, --tls-key and --tls-ca, or else --insecure");
   }
-  if (const absl::Status status = exporting::CheckTlsFiles({cert, key, ca}); !status.ok()) {
-    throw cli::Error(std::string(status.message()));
-  }
+  OrThrow(exporting::CheckTlsFiles({cert, key, ca}));
 }
 
 std::shared_ptr<exporting::Tally> Fleet::PrepareStore(const Config& config, store::Store& store) {
@@ -67,9 +66,7 @@ std::shared_ptr<exporting::Tally> Fleet::PrepareStore(const Config& config, stor
     mode = config.forward.source_and_metadata ? store::Forwarding::kEverything
                                               : store::Forwarding::kWithoutHostOnly;
   }
-  if (const absl::Status status = store::Outbox(store).SetMode(mode); !status.ok()) {
-    throw cli::Error(std::string(status.message()));
-  }
+  OrThrow(store::Outbox(store).SetMode(mode));
   return config.metrics.empty() && config.otlp.empty() ? nullptr : StartTally(store);
 }
 

@@ -7,9 +7,13 @@
 
 namespace ringside::app {
 
+inline void OrThrow(const absl::Status& status) {
+  if (!status.ok()) throw cli::Error(std::string(status.message()));
+}
+
 template <typename Value>
 Value OrThrow(absl::StatusOr<Value> result) {
-  if (!result.ok()) throw cli::Error(std::string(result.status().message()));
+  OrThrow(result.status());
   return *std::move(result);
 }
 

@@ -7,14 +7,12 @@
 
 #include "daemon/cli/error.h"
 #include "daemon/cli/folders.h"
+#include "daemon/ingest/ingestor.h"
 
 namespace ringside::app {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A descriptor that waits in the backlog counts against its sender's limit, usually 1,024.
-constexpr int kBacklog = 512;
 
 // For as long as it lives, new files get exactly this mode.
 class ScopedMode {
@@ -53,16 +51,16 @@ RuntimeFolder::RuntimeFolder(fs::path path, bool shared) : path_(std::move(path)
   }
 }
 
-model::UniqueFd RuntimeFolder::Listen(const char* name, int type) {
+model::UniqueFd RuntimeFolder::Listen(const char* name) {
   const fs::path path = path_ / name;
   // A daemon that was killed left it behind.
   if (fs::is_socket(fs::symlink_status(path))) fs::remove(path);
   const sockaddr_un address = cli::SocketAddress(path);
   const ScopedMode mode(shared_ ? 0666 : 0600);
-  model::UniqueFd listener(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
+  model::UniqueFd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!listener.valid() ||
       bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      listen(listener.get(), kBacklog) != 0) {
+      listen(listener.get(), ingest::kBacklog) != 0) {
     throw cli::SystemError("cannot listen on " + path.string());
   }
   sockets_.push_back(path);

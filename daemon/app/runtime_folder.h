@@ -19,7 +19,7 @@ class RuntimeFolder {
   RuntimeFolder& operator=(const RuntimeFolder&) = delete;
   ~RuntimeFolder() { RemoveSockets(); }
 
-  model::UniqueFd Listen(const char* name, int type);
+  model::UniqueFd Listen(const char* name);
   // The folder itself stays, because containers mount it.
   void RemoveSockets();
 

@@ -1,5 +1,6 @@
 #include "daemon/app/systemd.h"
 
+#include <absl/strings/numbers.h>
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
@@ -8,11 +9,11 @@
 
 #include <condition_variable>
 #include <cstddef>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <sstream>
 
+#include "daemon/app/environment.h"
 #include "daemon/cli/error.h"
 #include "daemon/cli/folders.h"
 
@@ -21,13 +22,9 @@ namespace {
 
 constexpr int kFirstPassedFd = 3;
 
-std::string TextOfVariable(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value == nullptr ? "" : value;
-}
-
-int64_t NumberOfVariable(const char* variable) {
-  return std::strtoll(TextOfVariable(variable).c_str(), nullptr, 10);
+int64_t NumberOfVariable(const char* name) {
+  int64_t number = 0;
+  return absl::SimpleAtoi(std::string(Variable(name)), &number) ? number : 0;
 }
 
 bool IsListener(int fd) {
@@ -45,7 +42,7 @@ std::filesystem::path SocketPathOf(int fd) {
   return address.sun_family == AF_UNIX ? address.sun_path : "";
 }
 
-Systemd::Systemd() : manager_address_(TextOfVariable("NOTIFY_SOCKET")) {
+Systemd::Systemd() : manager_address_(Variable("NOTIFY_SOCKET")) {
   if (!manager_address_.empty()) {
     manager_ = model::UniqueFd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (!manager_.valid()) throw cli::SystemError("cannot make a socket to notify systemd");
@@ -58,7 +55,7 @@ Systemd::Systemd() : manager_address_(TextOfVariable("NOTIFY_SOCKET")) {
 }
 
 void Systemd::AdoptDescriptors() {
-  std::istringstream names(TextOfVariable("LISTEN_FDNAMES"));
+  std::istringstream names{std::string(Variable("LISTEN_FDNAMES"))};
   const int64_t end = kFirstPassedFd + NumberOfVariable("LISTEN_FDS");
   for (int number = kFirstPassedFd; number < end; ++number) {
     if (fcntl(number, F_SETFD, FD_CLOEXEC) != 0) throw cli::SystemError("LISTEN_FDS is wrong");
@@ -83,7 +80,7 @@ void Systemd::AdoptDescriptors() {
 ingest::DescriptorKeeper Systemd::TakeKeeper() {
   if (!manager_.valid()) return {.kept = std::move(kept_)};
   return {
-      // Without FDPOLL=0, systemd would drop a pidfd just when its process has ended.
+      // A memfd has no hang-up to poll for.
       .keep = [this](const std::string& name,
                      int fd) { Notify("FDSTORE=1\nFDPOLL=0\nFDNAME=" + name, fd); },
       .release = [this](const std::string& name) { Notify("FDSTOREREMOVE=1\nFDNAME=" + name); },

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "daemon/ingest/ingestor.h"
+#include "daemon/ingest/keeper.h"
 #include "daemon/model/unique_fd.h"
 
 namespace ringside::app {

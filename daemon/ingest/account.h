@@ -3,10 +3,13 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "daemon/ingest/closer.h"
 #include "daemon/ingest/quotas.h"
@@ -14,9 +17,10 @@
 
 namespace ringside::ingest {
 
+// One thread at a time takes from it, and any may give back.
 struct Allowance {
   uint64_t limit = 0;
-  uint64_t used = 0;
+  std::atomic<uint64_t> used = 0;
 };
 
 // A part of an allowance, which goes back when the lease ends.
@@ -47,21 +51,25 @@ class Account {
  public:
   Account(uid_t user_id, const Quotas& quotas);
 
-  // Notes it for `status`, and logs the first of each reason.
-  Refusal& Refuse(const std::string& reason, int64_t pid);
+  // Notes it for `status`, and logs the first of each reason. These three are for any thread.
+  void Refuse(const std::string& reason, int64_t pid, bool turned_away = false);
   // The same for a process of which nothing is read.
-  void TurnAway(const std::string& reason, int64_t pid) { Refuse(reason, pid).turned_away = true; }
-  const std::map<std::string, Refusal>& refusals() const { return refusals_; }
+  void TurnAway(const std::string& reason, int64_t pid) { Refuse(reason, pid, true); }
+  void ListRefusals(std::vector<Refusal>& refusals) const;
 
   const uid_t uid;
   const std::string owner;
+  // Live processes.
   Allowance connections;
+  // Those, and the ones that have yet to greet, or have ended and wait to be read.
+  Allowance places;
   Allowance mapped_bytes;
   Allowance names;
   Allowance definition_bytes;
   Closer closer;
 
  private:
+  mutable std::mutex refusals_mutex_;
   std::map<std::string, Refusal> refusals_;
 };
 

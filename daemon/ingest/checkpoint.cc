@@ -1,10 +1,10 @@
 #include "daemon/ingest/checkpoint.h"
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
 #include <google/protobuf/io/coded_stream.h>
-
-#include <optional>
 
 namespace ringside::ingest {
 namespace {
@@ -45,6 +45,19 @@ std::string CheckpointPrefix(uid_t uid, const layout::RegionId& id) {
   return absl::StrCat("region/", uid, "/", RegionName(id), "/");
 }
 
+std::optional<RegionKey> ParseCheckpointPrefix(const std::string& prefix) {
+  constexpr size_t kWordDigits = 16;
+  const std::vector<std::string> parts = absl::StrSplit(prefix, '/');
+  RegionKey key;
+  if (parts.size() != 4 || parts[2].size() != 2 * kWordDigits ||
+      !absl::SimpleAtoi(parts[1], &key.uid) ||
+      !absl::SimpleHexAtoi(parts[2].substr(0, kWordDigits), key.id.data()) ||
+      !absl::SimpleHexAtoi(parts[2].substr(kWordDigits), &key.id[1])) {
+    return std::nullopt;
+  }
+  return key;
+}
+
 store::Checkpoint EncodeProgress(const std::string& prefix, const Progress& progress) {
   std::vector<uint64_t> positions;
   for (const auto& [slot, position] : progress.positions) {
@@ -62,7 +75,7 @@ store::Checkpoint EncodeLedgerPart(const std::string& prefix, uint64_t offset,
 
 absl::StatusOr<Resumption> DecodeCheckpoints(std::span<const store::Checkpoint> checkpoints) {
   constexpr size_t kProgressWords = 5;
-  Resumption resumption;
+  Resumption resumption{.known = !checkpoints.empty()};
   for (const store::Checkpoint& checkpoint : checkpoints) {
     const std::vector<uint64_t> words = UnpackWords(checkpoint.value);
     if (words.size() >= kProgressWords && words[0] == kProgressV1) {

@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,12 @@ namespace ringside::ingest {
 // A region's id as text, which is also its Process::id.
 std::string RegionName(const layout::RegionId& id);
 std::string CheckpointPrefix(uid_t uid, const layout::RegionId& id);
+
+struct RegionKey {
+  uid_t uid = 0;
+  layout::RegionId id = {};
+};
+std::optional<RegionKey> ParseCheckpointPrefix(const std::string& prefix);
 
 struct Progress {
   // The process has ended and all of it is stored. Nothing else is kept then.
@@ -36,6 +43,8 @@ struct Progress {
 using LedgerParts = std::map<uint64_t, std::vector<uint64_t>>;
 
 struct Resumption {
+  // Whether the store had any checkpoint.
+  bool known = false;
   Progress progress;
   LedgerParts ledger_parts;
 };

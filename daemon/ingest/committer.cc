@@ -69,11 +69,9 @@ std::vector<std::string> Committer::TakeRetired() {
   return std::exchange(retired_, {});
 }
 
-void Committer::Describe(IngestStatus& status) {
+std::string Committer::error() {
   const std::scoped_lock lock(mutex_);
-  status.store_error = std::string(error_.message());
-  status.failed_commits = failures_;
-  status.last_commit_ns = last_commit_ns_;
+  return std::string(error_.message());
 }
 
 void Committer::Run() {
@@ -152,7 +150,6 @@ void Committer::Conclude(const absl::Status& status, std::optional<Attempt>& att
     return;
   }
   stored_round_ = attempt->round;
-  last_commit_ns_ = WallNs();
   retired_.insert(retired_.end(), attempt->retired.begin(), attempt->retired.end());
   attempt.reset();
 }

@@ -17,7 +17,6 @@
 #include <vector>
 
 #include "daemon/ingest/producer.h"
-#include "daemon/ingest/status.h"
 #include "daemon/store/store.h"
 
 namespace ringside::ingest {
@@ -44,7 +43,8 @@ class Committer {
   uint64_t stored_round() const { return stored_round_; }
   // The prefixes of the producers whose last harvest was stored since the last call.
   std::vector<std::string> TakeRetired();
-  void Describe(IngestStatus& status);
+  // Why the last attempt failed, or empty.
+  std::string error();
   // By MonotonicNs, or 0 while it waits.
   int64_t busy_since_ns() const { return busy_since_ns_; }
 
@@ -90,7 +90,6 @@ class Committer {
   std::deque<std::pair<int64_t, std::string>> finished_marks_;
   absl::Status error_;
   uint64_t failures_ = 0;
-  int64_t last_commit_ns_ = 0;
 
   std::thread thread_;
 };

@@ -4,6 +4,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -12,78 +13,95 @@
 #include <cerrno>
 #include <cstring>
 
+#include "daemon/ingest/clock.h"
 #include "daemon/ingest/handshake.h"
+#include "daemon/ingest/ingestor.h"
 
 namespace ringside::ingest {
 namespace {
 
-constexpr char kConnectionQuotaReason[] =
-    "The user has more recording processes than quotas.connections allows.";
+constexpr int kAcceptedAtOnce = 64;
+
+constexpr char kPlacesReason[] =
+    "More of the user's processes wait to be read than quotas.connections allows.";
 constexpr char kOpenFilesReason[] =
     "The daemon has more recording processes than its limit on open files allows.";
+constexpr char kCrowdingReason[] =
+    "The queue of the daemon's socket was full. A process that began and ended meanwhile may be "
+    "missing.";
 
-// A producer takes a socket and a pidfd, and the rest of the daemon needs some descriptors too.
+// A producer takes a socket and its memory or a pidfd. The rest of the daemon needs some too.
 uint64_t ProducerCapacity() {
   rlimit files = {};
   getrlimit(RLIMIT_NOFILE, &files);
   return (files.rlim_cur - std::min<rlim_t>(files.rlim_cur / 2, 256)) / 2;
 }
 
-}  // namespace
-
-std::string Delivery::KeptName() const {
-  // systemd passes all names in one variable, so they are short.
-  return absl::StrFormat("%x-%x-%x", account.uid, pid, region->origin().id[0] >> 16);
+void TurnAway(Delivery& delivery, std::string_view reason) {
+  delivery.account.TurnAway(std::string(reason), delivery.pid);
+  delivery.account.closer.Hangup(std::move(delivery.socket));
 }
 
-Gate::Gate(model::UniqueFd listener, const Quotas& quotas, Poller& poller,
-           std::function<void(Delivery)> on_delivery)
+}  // namespace
+
+Gate::Gate(model::UniqueFd listener, const Quotas& quotas, DescriptorKeeper keeper,
+           std::function<void()> on_arrival)
     : listener_(std::move(listener)),
       quotas_(quotas),
-      poller_(poller),
-      on_delivery_(std::move(on_delivery)),
+      keeper_(std::move(keeper)),
+      on_arrival_(std::move(on_arrival)),
       capacity_(ProducerCapacity()) {
   fcntl(listener_.get(), F_SETFL, fcntl(listener_.get(), F_GETFL) | O_NONBLOCK);
+  for (NamedFd& kept : std::exchange(keeper_.kept, {})) TakeBack(std::move(kept));
 }
 
 Gate::~Gate() {
-  for (auto& [socket, delivery] : silent_)
-    delivery.account.closer.Hangup(std::move(delivery.socket));
+  Close();
+  for (auto& [socket, delivery] : silent_) arrivals_.push_back(std::move(delivery));
+  for (Delivery& delivery : arrivals_) delivery.account.closer.Hangup(std::move(delivery.socket));
 }
 
-Account& Gate::AccountOf(uid_t uid) {
-  return accounts_.try_emplace(uid, uid, quotas_).first->second;
+void Gate::Open() {
+  thread_ = std::thread([this] { Run(); });
 }
 
-bool Gate::TakeBack(NamedFd kept) {
-  const std::vector<std::string> parts = absl::StrSplit(kept.name, '-');
-  uid_t uid = 0;
-  pid_t pid = 0;
-  if (parts.size() != 3 || !absl::SimpleHexAtoi(parts[0], &uid) ||
-      !absl::SimpleHexAtoi(parts[1], &pid) || pid < 0) {
-    return false;
+void Gate::Close() {
+  if (!thread_.joinable()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
   }
-  Account& account = AccountOf(uid);
-  Delivery delivery{account, Lease(account.connections), pid};
-  if (!delivery.connection.Take(1)) {
-    account.TurnAway(kConnectionQuotaReason, pid);
-    return false;
-  }
-  delivery.memory = std::move(kept.fd);
-  return Deliver(std::move(delivery));
+  poller_.Wake();
+  thread_.join();
 }
 
-void Gate::CatchUp() {
+void Gate::Run() {
+  constexpr int kRetryMs = 100;
+  pthread_setname_np(pthread_self(), "gate");
+  std::unique_lock lock(mutex_);
+  Listen();
+  while (!closing_) {
+    const bool retries = stalled_;
+    lock.unlock();
+    poller_.Wait(retries ? kRetryMs : -1, [&] { lock.lock(); });
+    if (retries) Accept(kAcceptedAtOnce);
+  }
+}
+
+void Gate::Listen() {
+  poller_.Watch(listener_.get(), [this] { Accept(kAcceptedAtOnce); });
+}
+
+size_t Gate::CatchUp() {
+  const std::scoped_lock lock(mutex_);
   std::vector<int> sockets;
   sockets.reserve(silent_.size());
   for (const auto& [socket, delivery] : silent_) sockets.push_back(socket);
   for (const int socket : sockets) Greet(socket);
-
   // The queue is first in, first out, and well below this.
   constexpr int kLongestQueue = 4096;
-  constexpr int kAcceptedAtOnce = 64;
-  poller_.Watch(listener_.get(), [this] { Accept(kAcceptedAtOnce); });
   Accept(kLongestQueue);
+  return arrivals_.size();
 }
 
 void Gate::Accept(int most) {
@@ -93,14 +111,37 @@ void Gate::Accept(int most) {
     const int error = socket.valid() ? 0 : errno;
     if (error == ECONNABORTED || error == EINTR) continue;
     const bool was_stalled = std::exchange(stalled_, error != 0 && error != EAGAIN);
-    if (stalled_) {
+    if (stalled_ && !was_stalled) {
       // The listener stays readable, and would make the loop spin.
       poller_.Forget(listener_.get());
-      if (!was_stalled) spdlog::warn("processes wait to be accepted: {}", strerror(error));
+      poller_.Wake();
+      spdlog::warn("processes wait to be accepted: {}", strerror(error));
     }
+    if (was_stalled && !stalled_) Listen();
+    if (error == EAGAIN) accepted_in_a_row_ = 0;
     if (error != 0) return;
+    // The kernel does not say whom it turned away, so every user is told.
+    if (++accepted_in_a_row_ > kBacklog) {
+      if (crowding_.count == 0) spdlog::warn(kCrowdingReason);
+      crowding_ = {"", kCrowdingReason, crowding_.count + 1, WallNs(), /*turned_away=*/true};
+      accepted_in_a_row_ = 0;
+    }
     Admit(std::move(socket));
   }
+}
+
+Delivery Gate::NewDelivery(uid_t uid, pid_t pid) {
+  Account& account = accounts_.try_emplace(uid, uid, quotas_).first->second;
+  return {account, Lease(account.places), pid};
+}
+
+const char* Gate::TakePlace(Delivery& delivery) {
+  // The last tenth of the room is for users who have little of it.
+  uint64_t used = 0;
+  for (const auto& [uid, each] : accounts_) used += each.places.used;
+  const uint64_t room = capacity_ - std::min(used, capacity_);
+  if (room <= capacity_ / 10 && room <= delivery.account.places.used) return kOpenFilesReason;
+  return delivery.place.Take(1) ? nullptr : kPlacesReason;
 }
 
 void Gate::Admit(model::UniqueFd socket) {
@@ -108,26 +149,17 @@ void Gate::Admit(model::UniqueFd socket) {
   socklen_t size = sizeof(peer);
   if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
   // gVisor answers with the pid of whoever asks.
-  const pid_t pid = peer.pid == getpid() ? 0 : peer.pid;
-  Account& account = AccountOf(peer.uid);
-  Delivery delivery{account, Lease(account.connections), pid, std::move(socket)};
-
-  // The last tenth of the room is for users who have little of it.
-  uint64_t used = 0;
-  for (const auto& [uid, each] : accounts_) used += each.connections.used;
-  const uint64_t room = capacity_ - std::min(used, capacity_);
-  const bool fits = room > capacity_ / 10 || room > account.connections.used;
-  if (!fits || !delivery.connection.Take(1)) {
+  Delivery delivery = NewDelivery(peer.uid, peer.pid == getpid() ? 0 : peer.pid);
+  const int number = socket.get();
+  delivery.socket = std::move(socket);
+  const char* obstacle = TakePlace(delivery);
+  if (obstacle == nullptr) {
+    silent_.emplace(number, std::move(delivery));
+    Greet(number);
+  } else if (!absl::IsCancelled(ReceiveGreeting(number, delivery.account.closer).status())) {
     // Someone who only looks whether a daemon listens is no producer.
-    if (!absl::IsCancelled(ReceiveGreeting(delivery.socket.get(), account.closer).status())) {
-      account.TurnAway(fits ? kConnectionQuotaReason : kOpenFilesReason, pid);
-    }
-    account.closer.Hangup(std::move(delivery.socket));
-    return;
+    TurnAway(delivery, obstacle);
   }
-  const int number = delivery.socket.get();
-  silent_.emplace(number, std::move(delivery));
-  Greet(number);
 }
 
 void Gate::Greet(int socket) {
@@ -143,26 +175,79 @@ void Gate::Greet(int socket) {
   if (greeting.ok()) {
     delivery.number = (*greeting)->delivery;
     delivery.memory = std::move((*greeting)->memory);
-    Deliver(std::move(delivery));
-    return;
+    Keep(delivery, (*greeting)->region_id);
+    Arrive(std::move(delivery));
+  } else if (absl::IsCancelled(greeting.status())) {
+    delivery.account.closer.Hangup(std::move(delivery.socket));
+  } else {
+    TurnAway(delivery, std::string(greeting.status().message()));
   }
-  if (!absl::IsCancelled(greeting.status())) {
-    delivery.account.TurnAway(std::string(greeting.status().message()), delivery.pid);
-  }
-  delivery.account.closer.Hangup(std::move(delivery.socket));
 }
 
-bool Gate::Deliver(Delivery delivery) {
+// The name tells the next daemon the owner and the pid. systemd passes all names in one variable,
+// so they are short.
+void Gate::Keep(Delivery& delivery, const layout::RegionId& id) {
+  const std::string name =
+      absl::StrFormat("%x-%x-%x", delivery.account.uid, delivery.pid, id[0] >> 16);
+  delivery.kept = safekeeping_.Keep(delivery.account, name, delivery.memory.get());
+}
+
+void Gate::TakeBack(NamedFd kept) {
+  const std::vector<std::string> parts = absl::StrSplit(kept.name, '-');
+  uid_t uid = 0;
+  pid_t pid = 0;
+  if (parts.size() != 3 || !absl::SimpleHexAtoi(parts[0], &uid) ||
+      !absl::SimpleHexAtoi(parts[1], &pid) || pid < 0) {
+    if (keeper_.release) keeper_.release(kept.name);
+    return;
+  }
+  Delivery delivery = NewDelivery(uid, pid);
+  delivery.memory = std::move(kept.fd);
+  delivery.kept = safekeeping_.Resume(delivery.account, kept.name);
+  if (const char* obstacle = TakePlace(delivery)) return TurnAway(delivery, obstacle);
+  Arrive(std::move(delivery));
+}
+
+void Gate::Add(uid_t uid, pid_t pid, const layout::RegionId& id, model::UniqueFd memory) {
+  const std::scoped_lock lock(mutex_);
+  Delivery delivery = NewDelivery(uid, pid);
+  if (const char* obstacle = TakePlace(delivery)) return TurnAway(delivery, obstacle);
+  delivery.memory = std::move(memory);
+  Keep(delivery, id);
+  Arrive(std::move(delivery));
+}
+
+void Gate::Arrive(Delivery delivery) {
+  arrivals_.push_back(std::move(delivery));
+  if (arrival_count_++ == 0) on_arrival_();
+}
+
+std::optional<Delivery> Gate::Next() {
+  std::unique_lock lock(mutex_);
+  if (arrivals_.empty()) return std::nullopt;
+  Delivery delivery = std::move(arrivals_.front());
+  arrivals_.pop_front();
+  --arrival_count_;
+  lock.unlock();
+
   absl::StatusOr<std::unique_ptr<Region>> region =
       Region::Map(delivery.memory.get(), delivery.account.mapped_bytes);
   if (!region.ok()) {
-    delivery.account.TurnAway(std::string(region.status().message()), delivery.pid);
-    delivery.account.closer.Hangup(std::move(delivery.socket));
-    return false;
+    TurnAway(delivery, std::string(region.status().message()));
+    return std::nullopt;
   }
   delivery.region = *std::move(region);
-  on_delivery_(std::move(delivery));
-  return true;
+  return delivery;
+}
+
+std::vector<Refusal> Gate::Refusals(const model::Caller& caller) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Refusal> refusals;
+  for (const auto& [uid, account] : accounts_) {
+    if (caller.MaySee(account.owner)) account.ListRefusals(refusals);
+  }
+  if (crowding_.count > 0) refusals.emplace_back(crowding_).owner = caller.user;
+  return refusals;
 }
 
 }  // namespace ringside::ingest

@@ -71,7 +71,7 @@ absl::StatusOr<std::optional<Greeting>> ReceiveGreeting(int socket, Closer& clos
     return absl::InvalidArgumentError(
         "A process's greeting was cut short, or had no shared memory.");
   }
-  return Greeting{std::move(received.memory), hello.delivery};
+  return Greeting{std::move(received.memory), hello.delivery, hello.region_id};
 }
 
 bool ReceiveWakeups(int socket, Closer& closer) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "client/src/layout/layout.h"
 #include "daemon/ingest/closer.h"
 #include "daemon/model/unique_fd.h"
 
@@ -15,6 +16,7 @@ struct Greeting {
   // Shared memory of some kind, which Region::Map has yet to check.
   model::UniqueFd memory;
   uint32_t delivery = 0;
+  layout::RegionId region_id = {};
 };
 
 // Never blocks. Gives nothing while nothing has come, Cancelled if the peer hung up without a

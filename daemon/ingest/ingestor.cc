@@ -9,6 +9,7 @@
 
 #include "daemon/ingest/committer.h"
 #include "daemon/ingest/gate.h"
+#include "daemon/ingest/orphans.h"
 #include "daemon/ingest/roster.h"
 
 namespace ringside::ingest {
@@ -16,8 +17,9 @@ namespace {
 
 // A busy thread wakes the daemon long before its ring is full, so polls can be far apart.
 constexpr int64_t kPollIntervalNs = 100'000'000;
+constexpr size_t kAttachedAtOnce = 64;
 
-// The draining thread owns the gate and the roster; other threads hand it tasks.
+// The draining thread owns the roster; other threads hand it tasks.
 //
 // A round reads and flushes every producer, and is then committed. Sync and the flush timer ask for
 // one by number. The next begins only when the last is stored, so a failing store leaves new counts
@@ -26,23 +28,26 @@ class DrainLoop final : public Ingestor {
  public:
   DrainLoop(Options options, store::Store& store, recorder::Recorder& recorder)
       : flush_interval_ns_(std::chrono::nanoseconds(options.flush_interval).count()),
-        keeper_(std::move(options.keeper)),
+        custodian_(Custodian::ThisDaemon(options.host, options.runtime_dir)),
         services_{std::move(options.host), HostClock(), recorder},
-        gate_(std::move(options.listener), options.quotas, poller_,
-              [this](Delivery delivery) { roster_.Attach(std::move(delivery)); }),
+        gate_(std::move(options.listener), options.quotas, std::move(options.keeper),
+              [this] { poller_.Wake(); }),
         committer_(store, [this] { poller_.Wake(); }),
-        roster_(services_, store, committer_, poller_, keeper_) {}
+        roster_(services_, store, committer_, poller_, custodian_),
+        orphans_(store, custodian_) {}
 
   ~DrainLoop() override {
-    if (!thread_.joinable()) return;
     stopping_ = true;
     poller_.Wake();
-    thread_.join();
+    if (thread_.joinable()) thread_.join();
+    gate_.Bequeath();
   }
 
   absl::Status Begin() {
-    if (!poller_.valid())
+    if (!poller_.valid() || !gate_.valid()) {
       return absl::InternalError("cannot wait for processes: no descriptor left");
+    }
+    gate_.Open();
     thread_ = std::thread([this] { Run(); });
     return absl::OkStatus();
   }
@@ -54,15 +59,11 @@ class DrainLoop final : public Ingestor {
   }
 
   IngestStatus Status(const model::Caller& caller) override {
-    IngestStatus status{.layout_version = layout::kVersion};
+    IngestStatus status{.layout_version = layout::kVersion, .store_error = committer_.error()};
     RunOnLoop([&] {
       status.producers = roster_.Describe(caller);
-      for (const auto& [uid, account] : gate_.accounts()) {
-        if (!caller.MaySee(account.owner)) continue;
-        for (const auto& [reason, refusal] : account.refusals()) status.refusals.push_back(refusal);
-      }
+      status.refusals = gate_.Refusals(caller);
     });
-    committer_.Describe(status);
     return status;
   }
 
@@ -113,14 +114,31 @@ class DrainLoop final : public Ingestor {
 
   void Run() {
     pthread_setname_np(pthread_self(), "drain");
-    for (NamedFd& kept : std::exchange(keeper_.kept, {})) {
-      const std::string name = kept.name;
-      if (!gate_.TakeBack(std::move(kept)) && keeper_.release) keeper_.release(name);
-    }
-    gate_.CatchUp();
+    orphans_.Gather();
+    Attach(gate_.CatchUp());
+    orphans_.Fetch(gate_);
     flush_due_ns_ = MonotonicNs() + flush_interval_ns_;
     while (!stopping_) Turn();
     Stop();
+  }
+
+  void Attach(size_t most_arrivals) {
+    for (; most_arrivals > 0 && gate_.has_arrivals(); --most_arrivals) {
+      std::optional<Delivery> delivery = gate_.Next();
+      if (!delivery) continue;
+      orphans_.Forget(CheckpointPrefix(delivery->account.uid, delivery->region->origin().id));
+      roster_.Attach(*std::move(delivery));
+    }
+  }
+
+  void BeginRound(bool stopping) {
+    // In this order, because a process delivers its region before it ends.
+    const std::vector<std::string> ended = orphans_.Ended();
+    Attach(gate_.CatchUp());
+    for (const std::string& prefix : ended) {
+      if (std::optional<Harvest> last = orphans_.Bury(prefix)) committer_.Add(*std::move(last));
+    }
+    roster_.BeginRound(stopping);
   }
 
   void Turn() {
@@ -129,11 +147,11 @@ class DrainLoop final : public Ingestor {
     poller_.Wait(timeout_ms, [this] { busy_since_ns_ = MonotonicNs(); });
     RunTasks();
     roster_.Retire(committer_.TakeRetired());
+    Attach(kAttachedAtOnce);
 
     const int64_t now_ns = MonotonicNs();
     if (now_ns >= poll_due_ns_) {
       poll_due_ns_ = now_ns + kPollIntervalNs;
-      if (gate_.stalled()) gate_.CatchUp();
       roster_.Poll();
       // Processes that end share a commit.
       if (roster_.TakeUncommitted()) committer_.Commit(flushed_round_);
@@ -145,8 +163,7 @@ class DrainLoop final : public Ingestor {
     if (const uint64_t wanted = wanted_round_;
         wanted > begun_round_ && committer_.stored_round() == begun_round_) {
       begun_round_ = wanted;
-      gate_.CatchUp();
-      roster_.BeginRound(/*stopping=*/false);
+      BeginRound(/*stopping=*/false);
     }
     roster_.Work();
     if (flushed_round_ != begun_round_ && roster_.round_is_over()) {
@@ -156,15 +173,15 @@ class DrainLoop final : public Ingestor {
   }
 
   int TimeoutMs() const {
-    if (roster_.has_work()) return 0;
-    if (roster_.empty() && !gate_.stalled()) return -1;
+    if (roster_.has_work() || gate_.has_arrivals()) return 0;
+    if (roster_.empty() && orphans_.empty()) return -1;
     const int64_t left_ns = std::min(poll_due_ns_, flush_due_ns_) - MonotonicNs();
     return static_cast<int>(std::max<int64_t>(left_ns + 999'999, 0) / 1'000'000);
   }
 
   void Stop() {
-    gate_.CatchUp();
-    roster_.BeginRound(/*stopping=*/true);
+    gate_.Close();
+    BeginRound(/*stopping=*/true);
     while (roster_.has_work()) roster_.Work();
     const uint64_t round = ++wanted_round_;
     committer_.Commit(round);
@@ -175,12 +192,13 @@ class DrainLoop final : public Ingestor {
   }
 
   const int64_t flush_interval_ns_;
-  DescriptorKeeper keeper_;
+  const Custodian custodian_;
   Producer::Services services_;
   Poller poller_;
   Gate gate_;
   Committer committer_;
   Roster roster_;
+  Orphans orphans_;
 
   int64_t poll_due_ns_ = 0;
   int64_t flush_due_ns_ = 0;

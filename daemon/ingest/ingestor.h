@@ -5,12 +5,12 @@
 
 #include <chrono>
 #include <cstdint>
-#include <functional>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "daemon/ingest/keeper.h"
 #include "daemon/ingest/quotas.h"
 #include "daemon/ingest/status.h"
 #include "daemon/model/caller.h"
@@ -26,24 +26,15 @@ class Recorder;
 
 namespace ringside::ingest {
 
-struct NamedFd {
-  std::string name;
-  model::UniqueFd fd;
-};
-
-// Holds producers' descriptors while no daemon does: systemd's descriptor store (with FDPOLL=0).
-// The names carry the owner, so the keeper must be one that producers cannot write to.
-struct DescriptorKeeper {
-  // Several descriptors may have one name. Both may be unset, and are called from any thread.
-  std::function<void(const std::string& name, int fd)> keep;
-  std::function<void(const std::string& name)> release;
-  // What an earlier daemon kept.
-  std::vector<NamedFd> kept;
-};
+// Of the listeners. A descriptor that waits there counts against its sender's limit on open files,
+// usually 1,024, and past that the user's other programs cannot pass descriptors either.
+inline constexpr int kBacklog = 512;
 
 struct Options {
-  // A listening AF_UNIX socket of type SOCK_STREAM, with a backlog of 512.
+  // A listening AF_UNIX socket of type SOCK_STREAM, with a backlog of kBacklog.
   model::UniqueFd listener;
+  // Where that socket is.
+  std::filesystem::path runtime_dir;
   std::string host;
   Quotas quotas;
   DescriptorKeeper keeper;
@@ -56,7 +47,7 @@ struct Selection {
   std::string run;
 };
 
-// Has one thread that drains and one that commits. Every method may be called from any thread.
+// Has a thread each to accept, to drain and to commit. Every method may be called from any thread.
 class Ingestor {
  public:
   // The store and the recorder outlive the result.
@@ -84,7 +75,7 @@ class Ingestor {
   virtual size_t LiftBudget(const model::Caller& caller, const Selection& selection,
                             std::chrono::milliseconds duration) = 0;
 
-  // For the watchdog: whether both threads have made progress within `patience`, or have no work.
+  // For the watchdog: whether draining and committing made progress within `patience`, or are idle.
   virtual bool IsLive(std::chrono::milliseconds patience) const = 0;
 
  protected:

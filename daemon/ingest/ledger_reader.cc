@@ -135,10 +135,9 @@ bool LedgerReader::ScanPart(Part& part, Feed& feed) {
   return whole;
 }
 
-void LedgerReader::Save(const std::string& prefix, bool all,
-                        std::vector<store::Checkpoint>& checkpoints) {
+void LedgerReader::Save(const std::string& prefix, std::vector<store::Checkpoint>& checkpoints) {
   for (Part& part : parts_) {
-    if (std::exchange(part.changed, false) || (all && !part.seen.empty())) {
+    if (std::exchange(part.changed, false)) {
       checkpoints.push_back(EncodeLedgerPart(prefix, part.offset, part.seen));
     }
   }

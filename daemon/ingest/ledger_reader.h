@@ -20,8 +20,8 @@ class LedgerReader {
   // still or its id is not yet known: the next scan makes up for it.
   bool Scan(Feed& feed);
 
-  // Appends the parts that changed since the last call, or all.
-  void Save(const std::string& prefix, bool all, std::vector<store::Checkpoint>& checkpoints);
+  // Appends the parts that changed since the last call.
+  void Save(const std::string& prefix, std::vector<store::Checkpoint>& checkpoints);
 
   uint64_t entries() const { return entries_; }
 

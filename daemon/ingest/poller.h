@@ -1,4 +1,4 @@
-// The one place where the draining thread waits.
+// The one place where the accepting thread waits, and likewise the draining thread.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>

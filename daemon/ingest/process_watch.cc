@@ -39,6 +39,16 @@ std::vector<std::string> StatFields(pid_t pid) {
   return absl::StrSplit(line.substr(line.rfind(')') + 1), ' ', absl::SkipEmpty());
 }
 
+uint64_t StartTicksOf(const std::vector<std::string>& stat_fields) {
+  constexpr size_t kStartField = 22 - 3;
+  uint64_t ticks = 0;
+  return stat_fields.size() > kStartField && absl::SimpleAtoi(stat_fields[kStartField], &ticks)
+             ? ticks
+             : 0;
+}
+
+bool IsUnused(pid_t pid) { return pid != 0 && kill(pid, 0) != 0 && errno == ESRCH; }
+
 }  // namespace
 
 ProcessWatch::ProcessWatch(pid_t pid, int socket) : pid_(pid) {
@@ -57,7 +67,7 @@ bool ProcessWatch::HasEnded() const {
     pollfd ended = {.fd = pidfd_.get(), .events = POLLIN};
     return poll(&ended, 1, 0) > 0;
   }
-  return gone_ || (pid_ != 0 && kill(pid_, 0) != 0 && errno == ESRCH);
+  return gone_ || IsUnused(pid_);
 }
 
 std::optional<int> ProcessWatch::WaitStatus(uid_t owner) const {
@@ -78,6 +88,18 @@ std::optional<int> ProcessWatch::WaitStatus(uid_t owner) const {
     return status;
   }
   return of_reaped();
+}
+
+ProcessMark ProcessMark::Of(pid_t pid) { return {pid, StartTicksOf(StatFields(pid))}; }
+
+bool ProcessMark::IsGone() const {
+  constexpr size_t kThreadsField = 20 - 3;
+  const std::vector<std::string> fields = StatFields(pid);
+  const uint64_t present_ticks = StartTicksOf(fields);
+  if (present_ticks == 0) return IsUnused(pid);
+  // A process whose main thread has left is a zombie too.
+  return (start_ticks != 0 && start_ticks != present_ticks) ||
+         (fields[0] == "Z" && fields[kThreadsField] == "1");
 }
 
 std::optional<CpuTimes> ReadCpuTimes(pid_t pid) {

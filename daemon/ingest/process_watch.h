@@ -32,6 +32,16 @@ class ProcessWatch {
   bool gone_ = false;
 };
 
+// Tells a process from a later one with its pid, and outlives a daemon as a pidfd does not.
+struct ProcessMark {
+  static ProcessMark Of(pid_t pid);
+  bool IsGone() const;
+
+  pid_t pid = 0;
+  // Since the boot; 0 where /proc does not tell.
+  uint64_t start_ticks = 0;
+};
+
 struct CpuTimes {
   int64_t running_ns = 0;
   int64_t waiting_ns = 0;

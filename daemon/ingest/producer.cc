@@ -7,12 +7,16 @@
 #include <cstring>
 
 #include "daemon/ingest/process_watch.h"
+#include "daemon/stats/rows.h"
 
 namespace ringside::ingest {
 namespace {
 
 constexpr char kStoppedFact[] = "process.stopped";
 constexpr char kSignalFact[] = "process.signal";
+constexpr char kForgottenReason[] =
+    "The store no longer knew how far a process had been read. So that nothing counts twice, what "
+    "it had recorded meanwhile was left out.";
 
 model::Source NewSource(const Region::Origin& origin, const Account& account, pid_t pid,
                         const std::string& host) {
@@ -53,13 +57,6 @@ Producer::Producer(std::unique_ptr<Region> region, Resumption resumption, Accoun
 void Producer::Add(const model::EventBatch& batch) {
   events_ += batch.spans.size() + batch.values.size() + batch.steps.size() + batch.gpu.size() +
              batch.dag_runs.size();
-  for (const model::Total& total : batch.totals) {
-    const model::NameKind kind = source_.names[total.name].kind;
-    if (kind != model::NameKind::kUsage && kind != model::NameKind::kGraph) {
-      counted_events_ += total.count;
-    }
-  }
-  for (const model::DagTotal& total : batch.dag_totals) counted_events_ += total.runs;
   if (!batch.spans.empty()) {
     latest_event_ns_ = std::max(latest_event_ns_, batch.spans[batch.spans.size() - 1].end_ns());
   }
@@ -68,7 +65,6 @@ void Producer::Add(const model::EventBatch& batch) {
 }
 
 void Producer::EventsLost(int64_t from_ns, int64_t until_ns) {
-  ring_was_full_ = true;
   stats_.EventsLost(from_ns, until_ns);
 }
 
@@ -88,7 +84,6 @@ void Producer::EndPass(int64_t complete_until_ns) {
 }
 
 Harvest Producer::Flush() {
-  if (ring_was_full_ && counted_events_ > events_) ring_overflows_ = counted_events_ - events_;
   NotePause();
   // One stopped rank stalls a whole job. Other processes are not worth a look each time.
   model::Process& process = source_.process;
@@ -97,9 +92,9 @@ Harvest Producer::Flush() {
   } else {
     process.facts.erase(kStoppedFact);
   }
-  Harvest harvest{stats_.Flush(WallNs())};
+  Harvest harvest = Gather(stats_.Flush(WallNs()));
   recording_->Flush(harvest.draft);
-  SaveCheckpoints(harvest);
+  reader_.Save(checkpoint_prefix_, harvest.checkpoints);
   return harvest;
 }
 
@@ -125,13 +120,13 @@ Harvest Producer::Finish(Ending ending, std::optional<int> wait_status) {
                      std::min(process.started_ns, reader_.pass_ns()), reader_.pass_ns());
     }
   }
-  Harvest harvest{ending == Ending::kDaemonStops ? stats_.Flush(WallNs())
-                                                 : stats_.Finish(WallNs())};
+  Harvest harvest =
+      Gather(ending == Ending::kDaemonStops ? stats_.Flush(WallNs()) : stats_.Finish(WallNs()));
   recording_->Finish(harvest.draft);
   if (ending == Ending::kDeath || ending == Ending::kExec) {
     harvest.checkpoints.push_back(EncodeProgress(checkpoint_prefix_, {.finished = true}));
   } else {
-    SaveCheckpoints(harvest);
+    reader_.Save(checkpoint_prefix_, harvest.checkpoints);
   }
   return harvest;
 }
@@ -141,13 +136,13 @@ void Producer::NotePause() {
   stats_.Add({.losses = {{"Recording was paused by `ringside pause` for part of the time."}}});
 }
 
-void Producer::SaveCheckpoints(Harvest& harvest) {
-  // The store forgets checkpoints that are not put for long.
-  constexpr int64_t kRenewalIntervalNs = int64_t{24} * 3600 * 1'000'000'000;
-  const int64_t now_ns = harvest.draft.begun.time_ns;
-  const bool all = now_ns >= renewal_due_ns_;
-  if (all) renewal_due_ns_ = now_ns + kRenewalIntervalNs;
-  reader_.Save(checkpoint_prefix_, all, harvest.checkpoints);
+Harvest Producer::Gather(model::Draft draft) {
+  if (std::exchange(forgoes_history_, false)) {
+    draft.begun.rows.clear();
+    draft.additions.clear();
+    stats::AddRow(draft.begun, model::kind::kLoss, kForgottenReason, model::measure::kCount);
+  }
+  return {std::move(draft)};
 }
 
 void Producer::Acknowledge(uint32_t delivery) {
@@ -164,26 +159,6 @@ void Producer::LiftBudget(int64_t for_ns) {
   lifted_until_ticks_ = std::max(lifted_until_ticks_, reader_.clock().TicksAfter(for_ns));
   reader_.region().control().budget_lifted_until_ticks.store(lifted_until_ticks_,
                                                              std::memory_order_relaxed);
-}
-
-ProducerStatus Producer::Status() const {
-  const model::Process& process = source_.process;
-  ProducerStatus status{.id = process.id,
-                        .scope = process.scope,
-                        .pid = process.pid,
-                        .program = process.program,
-                        .facts = process.facts,
-                        .threads = source_.threads.size(),
-                        .names = source_.names.size(),
-                        .mapped_bytes = reader_.region().charged_bytes(),
-                        .events = events_,
-                        .ring_overflows = ring_overflows_};
-  for (int origin = 0; origin <= static_cast<int>(model::Origin::kCuda); ++origin) {
-    if ((paused_origins_ >> origin & 1) != 0) {
-      status.paused.push_back(static_cast<model::Origin>(origin));
-    }
-  }
-  return status;
 }
 
 }  // namespace ringside::ingest

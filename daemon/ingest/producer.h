@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "daemon/ingest/region_reader.h"
-#include "daemon/ingest/status.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/stats/source_stats.h"
 
@@ -56,13 +55,17 @@ class Producer final : private RegionReader::Sink {
   // After a pass of Pass::kLast. `wait_status` is as from waitpid, where it is known.
   Harvest Finish(Ending ending, std::optional<int> wait_status = std::nullopt);
 
+  // The first harvest only sets the checkpoints, as its rows may have been stored before.
+  void ForgoHistory() { forgoes_history_ = true; }
+  // By the wall clock, as the process read it.
+  int64_t claimed_start_ns() const { return reader_.region().header().start_realtime_ns; }
+
   void Acknowledge(uint32_t delivery);
   void SetPaused(uint32_t origins, bool paused);
   void LiftBudget(int64_t for_ns);
 
   const model::Process& process() const { return source_.process; }
   const Region::Origin& origin() const { return reader_.region().origin(); }
-  ProducerStatus Status() const;
 
  private:
   void Add(const model::EventBatch& batch) override;
@@ -70,7 +73,7 @@ class Producer final : private RegionReader::Sink {
   void EndPass(int64_t complete_until_ns) override;
 
   void NotePause();
-  void SaveCheckpoints(Harvest& harvest);
+  Harvest Gather(model::Draft draft);
 
   model::EventBatch& batch_;
   const pid_t pid_;
@@ -83,16 +86,13 @@ class Producer final : private RegionReader::Sink {
   uint32_t paused_origins_;
   bool paused_since_flush_ = false;
   uint64_t lifted_until_ticks_ = 0;
-  // What this daemon has read from rings, and what the ledgers say should have been there.
+  // What this daemon has read from rings.
   uint64_t events_ = 0;
-  uint64_t counted_events_ = 0;
-  uint64_t ring_overflows_ = 0;
-  bool ring_was_full_ = false;
   uint64_t passes_ = 0;
   int64_t latest_event_ns_ = 0;
   uint64_t events_at_cpu_times_ = 0;
   int64_t cpu_times_due_ns_ = 0;
-  int64_t renewal_due_ns_ = 0;
+  bool forgoes_history_ = false;
 };
 
 }  // namespace ringside::ingest

@@ -6,7 +6,7 @@
 namespace ringside::ingest {
 
 struct Quotas {
-  // Live processes, and connections that have not yet said who they are.
+  // Live processes.
   uint64_t connections = 2048;
   // Shared memory that the daemon reads, and so may cause to be allocated.
   uint64_t mapped_bytes = uint64_t{8} << 30;

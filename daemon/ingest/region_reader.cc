@@ -272,19 +272,13 @@ void RegionReader::ResolveOpenSpans() {
   }
 }
 
-void RegionReader::Save(const std::string& prefix, bool all,
-                        std::vector<store::Checkpoint>& checkpoints) {
+void RegionReader::Save(const std::string& prefix, std::vector<store::Checkpoint>& checkpoints) {
   for (ThreadReader& thread : threads_) {
     read_.progress.positions[thread.slot_number] = thread.ring.position();
-    thread.ledger.Save(prefix, all, checkpoints);
-  }
-  if (all) {
-    for (const auto& [offset, words] : read_.ledger_parts) {
-      checkpoints.push_back(EncodeLedgerPart(prefix, offset, words));
-    }
+    thread.ledger.Save(prefix, checkpoints);
   }
   store::Checkpoint progress = EncodeProgress(prefix, read_.progress);
-  if (!all && progress.value == saved_progress_) return;
+  if (progress.value == saved_progress_) return;
   saved_progress_ = progress.value;
   checkpoints.push_back(std::move(progress));
 }

@@ -56,8 +56,8 @@ class RegionReader {
   // pass is over. `batch` is empty before and after.
   bool Continue(model::EventBatch& batch, Sink& sink);
 
-  // Between passes: appends what has changed of how far the sink has got, or all of it.
-  void Save(const std::string& prefix, bool all, std::vector<store::Checkpoint>& checkpoints);
+  // Between passes: appends what has changed of how far the sink has got.
+  void Save(const std::string& prefix, std::vector<store::Checkpoint>& checkpoints);
 
   const Region& region() const { return *region_; }
   const SourceClock& clock() const { return clock_; }

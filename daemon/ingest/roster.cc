@@ -7,10 +7,20 @@
 #include "daemon/ingest/handshake.h"
 
 namespace ringside::ingest {
+namespace {
+
+constexpr char kConnectionQuotaReason[] =
+    "The user has more recording processes than quotas.connections allows.";
+
+}  // namespace
 
 Roster::Roster(Producer::Services& services, store::Store& store, Committer& committer,
-               Poller& poller, const DescriptorKeeper& keeper)
-    : services_(services), store_(store), committer_(committer), poller_(poller), keeper_(keeper) {}
+               Poller& poller, const Custodian& custodian)
+    : services_(services),
+      store_(store),
+      committer_(committer),
+      poller_(poller),
+      custodian_(custodian) {}
 
 Roster::~Roster() {
   for (auto& [prefix, member] : members_) Disconnect(member);
@@ -48,22 +58,32 @@ void Roster::Attach(Delivery delivery) {
 }
 
 void Roster::Enrol(Delivery delivery, const std::string& prefix, Resumption resumption) {
-  const std::string kept_name = delivery.KeptName();
-  if (resumption.progress.finished) {
-    if (keeper_.release) keeper_.release(kept_name);
-    delivery.account.closer.Hangup(std::move(delivery.socket));
+  Account& account = delivery.account;
+  ProcessWatch watch(delivery.pid, delivery.socket.get());
+  const bool lives = watch.can_tell() && !watch.HasEnded();
+  Lease connection(account.connections);
+  const bool refused = !connection.Take(1) && (lives || !watch.can_tell());
+  if (refused) account.TurnAway(kConnectionQuotaReason, delivery.pid);
+  if (refused || resumption.progress.finished) {
+    account.closer.Hangup(std::move(delivery.socket));
     return;
   }
-  if (keeper_.keep && delivery.socket.valid()) keeper_.keep(kept_name, delivery.memory.get());
+  const bool resumed = resumption.known;
+  auto producer = std::make_unique<Producer>(std::move(delivery.region), std::move(resumption),
+                                             account, delivery.pid, services_);
+  // Only the checkpoints of a process that was taken to have ended can have expired (P3).
+  if (!resumed && !lives && delivery.number != 1 &&
+      producer->claimed_start_ns() <
+          WallNs() - std::chrono::nanoseconds(store::kCheckpointLife).count()) {
+    producer->ForgoHistory();
+  }
   Member& member =
       members_
-          .emplace(prefix, Member{prefix, kept_name, delivery.account,
-                                  std::move(delivery.connection), delivery.pid, model::UniqueFd(),
-                                  ProcessWatch(delivery.pid, delivery.socket.get()),
-                                  std::make_unique<Producer>(
-                                      std::move(delivery.region), std::move(resumption),
-                                      delivery.account, delivery.pid, services_)})
+          .emplace(prefix, Member{prefix, std::move(delivery.kept), account,
+                                  std::move(delivery.place), std::move(connection), delivery.pid,
+                                  model::UniqueFd(), std::move(watch), std::move(producer)})
           .first->second;
+  member.resumed = resumed;
   if (member.watch.fd() >= 0) {
     poller_.Watch(member.watch.fd(), [this, &member] { CheckForEnd(member); });
   }
@@ -120,6 +140,7 @@ void Roster::CheckForEnd(Member& member) {
 void Roster::End(Member& member, Ending ending) {
   if (member.pass == Pass::kLast || (member.ending && ending != Ending::kExec)) return;
   member.ending = ending;
+  member.connection.reset();
   poller_.Forget(member.watch.fd());
   Request(member);
 }
@@ -175,7 +196,7 @@ void Roster::Advance(Member& member) {
   if (over) {
     const Pass pass = *std::exchange(member.pass, std::nullopt);
     if (pass != Pass::kEvents && std::exchange(member.owes_flush, false)) --owed_flushes_;
-    if (pass == Pass::kTotals) committer_.Add(member.producer->Flush());
+    if (pass == Pass::kTotals) committer_.Add(WithCustody(member, member.producer->Flush()));
     if (pass == Pass::kLast) {
       Remove(member);
       return;
@@ -183,6 +204,14 @@ void Roster::Advance(Member& member) {
   }
   member.queued = !over || member.wants_pass;
   if (member.queued) queue_.Push(member.account.uid, &member);
+}
+
+Harvest Roster::WithCustody(Member& member, Harvest harvest) const {
+  if (!std::exchange(member.in_custody, true)) {
+    harvest.checkpoints.push_back(
+        EncodeCustody(member.prefix, {custodian_, ProcessMark::Of(member.pid)}));
+  }
+  return harvest;
 }
 
 void Roster::Remove(Member& member) {
@@ -194,14 +223,17 @@ void Roster::Remove(Member& member) {
   // pile up, and then they count against their user's quota.
   constexpr uint64_t kFreeRetiringBytes = 128 << 20;
   Retiring& retiring =
-      retiring_.emplace(member.prefix, Retiring{member.kept_name, harvest.Bytes()}).first->second;
+      retiring_.emplace(member.prefix, Retiring{std::move(member.kept), harvest.Bytes()})
+          .first->second;
   retiring_bytes_ += retiring.bytes;
-  if (retiring_bytes_ > kFreeRetiringBytes)
-    retiring.connection.emplace(std::move(member.connection));
+  if (retiring_bytes_ > kFreeRetiringBytes) retiring.place.emplace(std::move(member.place));
 
   if (ending == Ending::kDaemonStops) {
-    committer_.Add(std::move(harvest));
+    committer_.Add(WithCustody(member, std::move(harvest)));
   } else {
+    if (member.resumed || member.in_custody) {
+      harvest.checkpoints.push_back(EndOfCustody(member.prefix));
+    }
     committer_.AddLast(std::move(harvest), member.prefix, ending != Ending::kLostSight);
   }
   has_uncommitted_ = true;
@@ -216,7 +248,6 @@ void Roster::Retire(const std::vector<std::string>& prefixes) {
   for (const std::string& prefix : prefixes) {
     const auto retired = retiring_.extract(prefix);
     retiring_bytes_ -= retired.mapped().bytes;
-    if (keeper_.release) keeper_.release(retired.mapped().kept_name);
     if (auto waiting = waiting_.extract(prefix)) Attach(std::move(waiting.mapped()));
   }
 }
@@ -234,10 +265,10 @@ size_t Roster::Apply(const Switch& change) {
   return count;
 }
 
-std::vector<ProducerStatus> Roster::Describe(const model::Caller& caller) const {
-  std::vector<ProducerStatus> producers;
+std::vector<model::Scope> Roster::Describe(const model::Caller& caller) const {
+  std::vector<model::Scope> producers;
   for (const auto& [prefix, member] : members_) {
-    if (caller.MaySee(member.account.owner)) producers.push_back(member.producer->Status());
+    if (caller.MaySee(member.account.owner)) producers.push_back(member.producer->process().scope);
   }
   return producers;
 }

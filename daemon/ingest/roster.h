@@ -1,7 +1,6 @@
 // The producers that are attached, from their delivery until their last harvest is stored.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "daemon/ingest/committer.h"
+#include "daemon/ingest/custody.h"
 #include "daemon/ingest/fair_queue.h"
 #include "daemon/ingest/gate.h"
 #include "daemon/ingest/poller.h"
@@ -20,11 +20,12 @@ namespace ringside::ingest {
 
 // P1: a region has one reader. Another delivery of it joins the first, or waits until the first's
 //     last harvest is stored, so that it finds the latest checkpoint.
-// P2: the keeper has a region from before its delivery is acknowledged until all of it is stored.
+// P2: the keeper is given a region from before its delivery is acknowledged until all of it is
+// stored. P3: a process's checkpoints are held from the first of them until it has ended.
 class Roster {
  public:
   Roster(Producer::Services& services, store::Store& store, Committer& committer, Poller& poller,
-         const DescriptorKeeper& keeper);
+         const Custodian& custodian);
   ~Roster();
 
   void Attach(Delivery delivery);
@@ -47,14 +48,16 @@ class Roster {
 
   // Returns how many producers it applied to.
   size_t Apply(const Switch& change);
-  std::vector<ProducerStatus> Describe(const model::Caller& caller) const;
+  std::vector<model::Scope> Describe(const model::Caller& caller) const;
 
  private:
   struct Member {
     const std::string prefix;
-    const std::string kept_name;
+    Safekeeping::Ticket kept;
     Account& account;
-    Lease connection;
+    Lease place;
+    // Until it ends.
+    std::optional<Lease> connection;
     const pid_t pid;
     model::UniqueFd socket;
     ProcessWatch watch;
@@ -68,12 +71,15 @@ class Roster {
     bool owes_flush = false;
     // Its job is known, and earlier switches have been applied.
     bool introduced = false;
+    // Whether an earlier daemon may have stored its custody, and whether this one has.
+    bool resumed = false;
+    bool in_custody = false;
   };
 
   struct Retiring {
-    std::string kept_name;
+    Safekeeping::Ticket kept;
     uint64_t bytes;
-    std::optional<Lease> connection;
+    std::optional<Lease> place;
   };
 
   void Enrol(Delivery delivery, const std::string& prefix, Resumption resumption);
@@ -84,6 +90,7 @@ class Roster {
   void End(Member& member, Ending ending);
   void Request(Member& member);
   void Advance(Member& member);
+  Harvest WithCustody(Member& member, Harvest harvest) const;
   void Remove(Member& member);
   void AttachWaiting();
 
@@ -91,7 +98,7 @@ class Roster {
   store::Store& store_;
   Committer& committer_;
   Poller& poller_;
-  const DescriptorKeeper& keeper_;
+  const Custodian& custodian_;
 
   // All three by the prefix of their checkpoints.
   std::map<std::string, Member> members_;

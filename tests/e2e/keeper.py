@@ -4,11 +4,15 @@ import collections
 import contextlib
 import fcntl
 import os
+import re
 import select
 import socket
 import threading
 
-from harness import Daemon, wait_for
+from harness import ROOT, Daemon, wait_for
+
+UNIT = (ROOT / "deploy/systemd/system/ringside.service").read_text()
+CAPACITY = int(re.search(r"FileDescriptorStoreMax=(\d+)", UNIT)[1])
 
 
 class Keeper:
@@ -48,7 +52,9 @@ class Keeper:
         fields = dict(line.split("=", 1) for line in message.decode().splitlines())
         if (name := fields.get("FDNAME")) in self.kept:
             os.close(self.kept.pop(name))
-        if "FDSTORE" in fields:
+        if "FDSTORE" in fields and len(self.kept) == CAPACITY:
+            os.close(fds[0])
+        elif "FDSTORE" in fields:
             self.kept[name] = fds[0]
             self.seen[int(name.split("-")[1], 16)].add(name)
 

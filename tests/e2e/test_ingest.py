@@ -5,16 +5,18 @@ import ctypes
 import os
 import platform
 import resource
+import shutil
 import signal
 import struct
 import subprocess
 import time
 from datetime import datetime
+from pathlib import Path
 
 import pytest
-from harness import is_listening, wait_for
+from harness import is_listening, missing, wait_for
 from keeper import Keeper
-from producers import Scripted, counts, record
+from producers import Scripted, counts, record, refusals, start_with_quotas
 
 pytestmark = pytest.mark.sanitized
 
@@ -34,6 +36,38 @@ def unshare(*flags):
     return command
 
 
+@contextlib.contextmanager
+def halted(daemon, thread_name):
+    """Stops one thread, as a debugger would."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    tasks = Path(f"/proc/{daemon.pid}/task")
+
+    def find():
+        return [
+            task for task in tasks.iterdir() if (task / "comm").read_text() == thread_name + "\n"
+        ]
+
+    [task] = wait_for(find, "the thread")
+    # It waits for events, and so holds no lock.
+    wait_for(lambda: "ep_poll" in (task / "wchan").read_text(), "the thread to be idle")
+    tid, ptrace = int(task.name), ctypes.CDLL(None).ptrace
+    if ptrace(seize, tid, None, None) != 0:
+        pytest.skip("ptrace is not allowed")
+    ptrace(interrupt, tid, None, None)
+    os.waitpid(tid, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, tid, None, None)
+
+
+def queued_connections(host):
+    """Those that are not yet accepted have the state SS_CONNECTING."""
+    sockets = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
+    path = str(host.runtime_dir / "ingest.sock")
+    return sum(fields[5] == "02" for fields in sockets if fields[-1] == path)
+
+
 def test_a_query_sees_what_a_live_process_recorded_before_it(host, daemon):
     producer = Scripted(host, *("spans", "a", 7, "wait") * 5)
     for turn in range(1, 6):
@@ -48,6 +82,26 @@ def test_processes_that_came_and_went_while_the_daemon_was_stopped_count(host, d
     record(host, "spans", "parent", 1000, "forks", 100)
     daemon.thaw()
     assert counts(host) == {"parent": 1000, "child": 100}
+
+
+def test_a_full_queue_of_a_stopped_daemon_is_declared(host, daemon):
+    daemon.freeze()
+    record(host, "forks", 600)
+    daemon.thaw()
+    answer = host.query("spans")
+    assert 512 <= answer["spans"][0]["time"]["count"] < 600
+    assert "queue" in " ".join(answer["coverage"]["reasons"])
+
+
+def test_a_burst_of_short_processes_waits_for_a_busy_daemon(host):
+    """It is longer than the socket's queue, and than the quota on live processes."""
+    daemon = start_with_quotas(host, connections=200)
+    with halted(daemon, "drain"):
+        for _ in range(3):
+            record(host, "forks", 300)
+            wait_for(lambda: queued_connections(host) == 0, "the daemon to accept")
+    assert counts(host) == {"child": 900}
+    assert refusals(host) == ""
 
 
 def test_what_a_full_ring_drops_is_counted_and_declared(host, daemon):
@@ -84,6 +138,8 @@ def test_a_recording_process_finds_the_next_daemon(host):
         wait_for(lambda: host.query("status")["producers"]["attached"] == 1, "the producer")
         assert host.rows("usage")["api"]["process_count"] == 1
         daemon.kill()
+        # The next daemon is not to know of it by itself.
+        shutil.rmtree(host.state_dir)
 
 
 def test_a_kept_region_outlives_both_its_process_and_the_daemon(host):
@@ -182,6 +238,38 @@ def test_containers_that_are_both_pid_1_stay_distinct(host, daemon):
     both[0].go_on()
     assert states(host) == ["exited", "running"]
     assert counts(host) == {"a": 2}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("jump", ["-1h", "+1h"])
+def test_a_jump_of_the_wall_clock_moves_no_duration(host, jump):
+    libraries = [*Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")] or missing("libfaketime")
+    offset = host.folder / "offset"
+    offset.write_text("+0")
+    host.env |= {
+        "LD_PRELOAD": str(libraries[0]),
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+    }
+    host.start_daemon()
+    outer_start = time.monotonic_ns()
+    producer = Scripted(host, "spans", "a", 5, "open", "across", "wait", "spans", "a", 6)
+    inner_start = time.monotonic_ns()
+    assert counts(host) == {"a": 5}
+    (host.folder / "next").write_text(jump)
+    (host.folder / "next").replace(offset)
+    started = datetime.fromisoformat(host.query("status")["daemon"]["started"])
+    assert abs(int(host.execute("date", "+%s").stdout) - started.timestamp()) > 3000
+    inner_ns = time.monotonic_ns() - inner_start
+    producer.go_on()
+    outer_ns = time.monotonic_ns() - outer_start
+
+    spans = host.rows("spans")
+    assert (spans["a"]["time"]["count"], spans["a"]["time"]["total_ns"]) == (11, 11_000)
+    assert 0.99 * inner_ns < spans["across"]["time"]["total_ns"] < 1.01 * outer_ns
+    [process] = host.query("processes")["processes"]
+    assert process["state"] == "exited"
 
 
 def test_a_producer_with_another_monotonic_clock_keeps_the_hosts_time(host, daemon):

@@ -6,12 +6,14 @@ import fcntl
 import mmap
 import os
 import random
+import resource
 import socket
 import struct
 from pathlib import Path
 
 import pytest
-from harness import wait_for
+from harness import descriptors, wait_for
+from keeper import CAPACITY, Keeper
 from producers import Scripted, counts, record, refusals, start_with_quotas
 
 pytestmark = pytest.mark.sanitized
@@ -48,10 +50,6 @@ def deliver(host, greeting, fds):
         os.close(fd)
 
 
-def descriptors(daemon):
-    return len(os.listdir(f"/proc/{daemon.pid}/fd"))
-
-
 def test_a_bad_greeting_is_refused_with_its_reason(host, daemon):
     for greeting, fds, reason in [
         (b"GET / HTTP/1.1\r\n\r\n", [], "not from a Ringside client"),
@@ -77,11 +75,11 @@ def processes_of(host):
 
 def test_refused_descriptors_are_closed(host, daemon):
     host.cli("status")
-    before = descriptors(daemon)
+    before = descriptors(daemon.pid)
     for _ in range(20):
         deliver(host, hello() * 50, [memory() for _ in range(10)] + list(os.pipe()))
     assert "no shared memory" in refusals(host)
-    wait_for(lambda: descriptors(daemon) <= before + 5, "the descriptors to be closed")
+    wait_for(lambda: descriptors(daemon.pid) <= before + 5, "the descriptors to be closed")
 
 
 def test_neither_silence_nor_a_slow_close_holds_up_the_daemon(host, daemon):
@@ -179,6 +177,34 @@ def test_memory_past_the_quota_is_not_read_and_known_names_still_count(host):
     assert answer["spans"][0]["time"]["count"] == 100_000
     assert "quotas.mapped_mib" in " ".join(answer["coverage"]["reasons"])
     assert_unharmed(bystander)
+
+
+def test_a_full_descriptor_store_has_room_for_another_user(host):
+    bystander = host.as_user(BYSTANDER)
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if hard_limit < 3 * CAPACITY:
+        pytest.skip("the limit on open files is too low")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    (host.folder / "roomy.toml").write_text(f"[quotas]\nconnections = {2 * CAPACITY}\n")
+    with contextlib.closing(Keeper(host)) as keeper:
+        for name in ("ingest.sock", "api.sock"):
+            (host.runtime_dir / name).chmod(0o666)
+        daemon = keeper.start_daemon("--config", host.folder / "roomy.toml")
+        for number in range(1, CAPACITY + 10):
+            region_id = struct.pack("QQ", number << 16, 0)
+            deliver(
+                host, hello()[:16] + region_id, [memory(header=hello()[:12] + bytes(4) + region_id)]
+            )
+        assert "descriptor store is full" in refusals(host)
+        wait_for(lambda: len(keeper.names()) == CAPACITY, "the keeper to fill")
+
+        producer = Scripted(bystander, "spans", "a", 1, "wait", "spans", "a", 2, "kill")
+        assert "descriptor store" not in refusals(bystander)
+        wait_for(lambda: keeper.seen[producer.pid] & {*keeper.names()}, "the region to be kept")
+        daemon.kill()
+        producer.go_on()
+        keeper.start_daemon("--config", host.folder / "roomy.toml")
+        assert counts(bystander) == {"a": 3}
 
 
 def test_a_flood_of_spans_costs_another_user_nothing(host):

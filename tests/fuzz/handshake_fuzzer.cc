@@ -70,6 +70,12 @@ void CheckAdmitted(const Delivery& delivery) {
   ReceiveWakeups(delivery.socket.get(), delivery.account.closer);
 }
 
+void CheckArrivals(Gate& gate) {
+  while (gate.has_arrivals()) {
+    if (const std::optional<Delivery> delivery = gate.Next()) CheckAdmitted(*delivery);
+  }
+}
+
 void FuzzHandshake(FuzzedDataProvider input) {
   // Binding no name picks an unused abstract one.
   model::UniqueFd listener(socket(AF_UNIX, SOCK_STREAM, 0));
@@ -80,8 +86,12 @@ void FuzzHandshake(FuzzedDataProvider input) {
       getsockname(listener.get(), name, &size) != 0) {
     abort();
   }
-  Poller poller;
-  Gate gate(std::move(listener), {.connections = 2}, poller, CheckAdmitted);
+  DescriptorKeeper keeper{.keep = [](const std::string&, int) {},
+                          .release = [](const std::string&) {}};
+  if (input.ConsumeBool()) {
+    keeper.kept.push_back({input.ConsumeRandomLengthString(12), AnyDescriptor(input)});
+  }
+  Gate gate(std::move(listener), {.connections = 1}, std::move(keeper), [] {});
 
   std::array<model::UniqueFd, 3> peers;
   for (int turn = 0; turn < 6 && input.remaining_bytes() > 0; ++turn) {
@@ -93,13 +103,13 @@ void FuzzHandshake(FuzzedDataProvider input) {
     }
     if ((how & 32) == 0) SendPiece(peer.get(), input);
     if ((how & 64) == 0) gate.CatchUp();
-    if ((how & 128) != 0)
-      gate.TakeBack({input.ConsumeRandomLengthString(12), AnyDescriptor(input)});
+    if ((how & 128) == 0) CheckArrivals(gate);
   }
   peers = {};
   gate.CatchUp();
+  CheckArrivals(gate);
   for (const auto& [uid, account] : gate.accounts()) {
-    if (account.connections.used != 0 || account.mapped_bytes.used != 0) abort();
+    if (account.places.used != 0 || account.mapped_bytes.used != 0) abort();
   }
 }
 

@@ -135,7 +135,9 @@ TEST_F(ProducerTest, AMalformedRecordCostsTheRestOfItsPassAndNoCount) {
   EXPECT_EQ(time_.count, 9);
   EXPECT_EQ(time_.recorded.count, 6);
   EXPECT_EQ(missing_.refused, 1);
-  EXPECT_TRUE(account_.refusals().contains(kMalformedReason));
+  std::vector<Refusal> refusals;
+  account_.ListRefusals(refusals);
+  EXPECT_EQ(std::ranges::count(refusals, kMalformedReason, &Refusal::reason), 1);
 }
 
 TEST_F(ProducerTest, TouchesNothingPastTheQuotaAndCatchesUpWhenThereIsRoom) {

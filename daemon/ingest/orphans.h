@@ -1,0 +1,52 @@
+// The processes that a daemon which is gone was reading.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/ingest/custody.h"
+#include "daemon/ingest/gate.h"
+#include "daemon/ingest/producer.h"
+#include "daemon/store/store.h"
+
+namespace ringside::ingest {
+
+// A process looks for the next daemon only when it records or exits, which one that hangs or is
+// killed never does. So its memory is fetched where that is allowed, and else its end is awaited.
+class Orphans {
+ public:
+  Orphans(store::Store& store, const Custodian& us) : store_(store), us_(us) {}
+
+  // Finds them in the store.
+  void Gather();
+  // Gives the gate the memory of those that would look for this daemon.
+  void Fetch(Gate& gate) const;
+  // Its region has come. `prefix` is that of its checkpoints.
+  void Forget(const std::string& prefix) { orphans_.erase(prefix); }
+  bool empty() const { return orphans_.empty(); }
+
+  // The prefixes of those that have ended. Their regions may still be on their way.
+  std::vector<std::string> Ended() const;
+  // What is to be stored of one that has ended, unless it has been forgotten since.
+  std::optional<Harvest> Bury(const std::string& prefix);
+
+ private:
+  struct Orphan {
+    store::Checkpoint hold;
+    Custody custody;
+    RegionKey region;
+  };
+
+  bool HasRebooted(const Custodian& custodian) const { return custodian.boot != us_.boot; }
+  bool HasEnded(const Orphan& orphan) const {
+    return HasRebooted(orphan.custody.custodian) || orphan.custody.process.IsGone();
+  }
+
+  store::Store& store_;
+  const Custodian& us_;
+  std::map<std::string, Orphan> orphans_;
+};
+
+}  // namespace ringside::ingest
