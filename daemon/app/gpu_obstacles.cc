@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "daemon/app/environment.h"
 #include "daemon/app/hook_variables.h"
 #include "ringside/v1/status.pb.h"
 
@@ -40,20 +41,19 @@ void DescribeGpuHost(v1::StatusResponse& status) {
 }
 
 std::optional<std::string> YieldCudaInjection(const std::string& program) {
-  const auto is_ours = [](const char* path) {
-    return path != nullptr && std::filesystem::path(path).filename() == CudaHookPath().filename();
+  const auto is_ours = [](std::string_view path) {
+    return std::filesystem::path(path).filename() == CudaHookPath().filename();
   };
   const std::string tool = std::filesystem::path(program).filename();
   if (std::ranges::find(kInjectingTools, tool) != kInjectingTools.end()) {
     for (const char* name : kInjectionVariables) {
-      if (is_ours(std::getenv(name))) unsetenv(name);
+      if (is_ours(Variable(name))) unsetenv(name);
     }
     return "GPU work is not recorded under " + tool + ", because CUDA takes one tool at a time";
   }
-  const char* injected = std::getenv(kInjectionVariables[0]);
-  if (injected == nullptr || *injected == '\0' || is_ours(injected)) return std::nullopt;
-  return std::string("GPU work is not recorded: CUDA_INJECTION64_PATH names another tool, ") +
-         injected;
+  const std::string injected(Variable(kInjectionVariables[0]));
+  if (injected.empty() || is_ours(injected)) return std::nullopt;
+  return "GPU work is not recorded: CUDA_INJECTION64_PATH names another tool, " + injected;
 }
 
 }  // namespace ringside::app

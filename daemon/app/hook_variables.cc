@@ -1,9 +1,6 @@
 #include "daemon/app/hook_variables.h"
 
-#include <absl/strings/string_view.h>
-
-#include <cstdlib>
-#include <filesystem>
+#include "daemon/app/environment.h"
 
 namespace ringside::app {
 namespace {
@@ -18,18 +15,15 @@ std::filesystem::path HooksFolder() {
 std::filesystem::path CudaHookPath() { return HooksFolder() / "libringside_cuda.so"; }
 
 std::map<std::string, std::string> HookVariables() {
-  const auto present = [](const char* name) {
-    return std::string(absl::NullSafeStringView(std::getenv(name)));
-  };
   std::map<std::string, std::string> variables;
   // Another tool's injection is left alone.
   if (const auto cuda = CudaHookPath(); std::filesystem::exists(cuda)) {
     for (const char* name : kInjectionVariables) {
-      variables[name] = present(name).empty() ? cuda.string() : present(name);
+      variables[name] = Variable(name).empty() ? cuda.native() : Variable(name);
     }
   }
   const std::string python = HooksFolder() / "python";
-  std::string& path = variables["PYTHONPATH"] = present("PYTHONPATH");
+  std::string& path = variables["PYTHONPATH"] = Variable("PYTHONPATH");
   if (!(path + ':').starts_with(python + ':')) path = path.empty() ? python : python + ':' + path;
   return variables;
 }

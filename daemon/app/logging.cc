@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 
+#include "daemon/app/environment.h"
 #include "daemon/cli/format.h"
 
 namespace ringside::app {
@@ -17,10 +17,10 @@ namespace {
 
 // The variable is inherited by processes whose stderr leads elsewhere, so it names the stream.
 bool StderrIsJournal() {
-  const char* stream = std::getenv("JOURNAL_STREAM");
   struct stat status{};
-  return stream != nullptr && fstat(STDERR_FILENO, &status) == 0 &&
-         stream == std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino);
+  return fstat(STDERR_FILENO, &status) == 0 &&
+         Variable("JOURNAL_STREAM") ==
+             std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino);
 }
 
 class PrintableMessage : public spdlog::custom_flag_formatter {

@@ -10,6 +10,7 @@
 
 #include "client/src/naming.h"
 #include "daemon/app/commands.h"
+#include "daemon/app/environment.h"
 #include "daemon/app/gpu_obstacles.h"
 #include "daemon/app/hook_variables.h"
 #include "daemon/app/supervisor.h"
@@ -40,27 +41,22 @@ struct RunFlags {
   std::vector<std::string> command;
 };
 
-std::string_view VariableView(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-std::string Variable(const char* name) { return std::string(VariableView(name)); }
-
 void Export(const char* name, const std::string& value) {
   if (!value.empty()) setenv(name, value.c_str(), /*overwrite=*/1);
 }
 
 // The flags' items come after those that the variable has already.
 void ExportList(const char* name, const std::vector<std::string>& items, char separator) {
-  std::vector<std::string> all = absl::StrSplit(Variable(name), separator, absl::SkipEmpty());
+  std::vector<std::string> all =
+      absl::StrSplit(std::string(Variable(name)), separator, absl::SkipEmpty());
   all.insert(all.end(), items.begin(), items.end());
   Export(name, absl::StrJoin(all, std::string(1, separator)));
 }
 
 void ExportBudget(const RunFlags& flags) {
   if (flags.all && flags.budget) throw cli::Error("choose one of --all and --budget");
-  const std::string budget = flags.all ? "all" : flags.budget.value_or(Variable("RINGSIDE_BUDGET"));
+  const std::string budget =
+      flags.all ? "all" : flags.budget.value_or(std::string(Variable("RINGSIDE_BUDGET")));
   if (budget.empty() && !flags.budget) return;
   double percent = 0;
   if (budget != "all" &&
@@ -98,8 +94,8 @@ void ExportIdentity(const RunFlags& flags) {
   const std::string arguments =
       absl::StrJoin(flags.command.begin() + 1, flags.command.end(), std::string(1, '\0'));
   const auto program = naming::ProgramName(naming::BaseName(flags.command.front()), arguments);
-  Export("RINGSIDE_JOB", std::string(naming::JobName(VariableView, program)));
-  const auto [id, step] = naming::GivenRunName(VariableView);
+  Export("RINGSIDE_JOB", std::string(naming::JobName(Variable, program)));
+  const auto [id, step] = naming::GivenRunName(Variable);
   const std::string given = std::string(id) + (step.empty() ? "" : ".") + std::string(step);
   Export("RINGSIDE_RUN", id.empty() ? NewRunId() : given);
 }
@@ -108,7 +104,8 @@ void Report(const fs::path& runtime_dir) {
   try {
     cli::Connection connection = cli::Connection::ToFolder(runtime_dir);
     connection.set_timeout(kReportTimeout);
-    cli::PrintRunReport(connection, Variable("RINGSIDE_JOB"), Variable("RINGSIDE_RUN"));
+    cli::PrintRunReport(connection, std::string(Variable("RINGSIDE_JOB")),
+                        std::string(Variable("RINGSIDE_RUN")));
   } catch (const cli::Error& error) {
     // The exit status is the command's alone.
     std::cerr << "ringside: no report: " << cli::Printable(error.what()) << '\n';
