@@ -1,5 +1,5 @@
 // A CUDA program that does what its input says, on the stand-in driver. A line is a command and its
-// arguments, parted by tabs; see Script::Run. It knows nothing of the collector.
+// arguments, parted by tabs; see Script::Run. Only `flush` knows of the collector.
 
 #include <cupti.h>
 #include <dlfcn.h>
@@ -9,6 +9,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <functional>
@@ -99,6 +100,8 @@ class Script {
     if (command == "end") return spans_[line.Number("thread")].pop_back();
     if (command == "init") return cuInit(0) == CUDA_SUCCESS ? void() : fake::Crash("no CUDA");
     if (command == "sync") return fake::Synchronise();
+    if (command == "flush")
+      return FromLibrary<void()>(std::getenv("CUDA_INJECTION64_PATH"), "ringside_cuda_flush")();
     if (command == "step") return ringside::Step();
     if (command == "pause") return ringside::Pause();
     if (command == "resume") return ringside::Resume();

@@ -272,7 +272,9 @@ def test_the_default_folders(host, own_folder_is):
             listeners["system"] = stack.enter_context(listen(run / "ringside"))
         # The program sees the test's folders in place of the host's.
         script = f"mount --bind {run} /run && mount --bind {tmp} /tmp && /tmp/client_c99"
-        host.execute("unshare", "--mount", "sh", "-c", script, env={"RINGSIDE_RUNTIME_DIR": None})
+        # A sanitizer's own files are hidden too. Without them, its reports still fail the program.
+        unset = dict.fromkeys(("RINGSIDE_RUNTIME_DIR", "TSAN_OPTIONS"))
+        host.execute("unshare", "--mount", "sh", "-c", script, env=unset)
         reached = set()
         for name, listener in listeners.items():
             listener.setblocking(False)

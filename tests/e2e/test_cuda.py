@@ -135,7 +135,8 @@ def test_a_name_s_address_may_serve_another_later(host, daemon):
     program = LiveScript(host)
     program.do("init", kernel("unloaded", reuse_address=1), "sync")
     wait_for(lambda: counts(host), "the first kernel")
-    program.do(kernel("loaded later", reuse_address=1), "sync")
+    # The flush shows ThreadSanitizer the order, which it cannot follow through the daemon.
+    program.do("flush", kernel("loaded later", reuse_address=1), "sync")
     program.finish()
     assert counts(host) == {"unloaded": 1, "loaded later": 1}
 
