@@ -1,5 +1,6 @@
 #include "client/src/connection.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -15,8 +16,8 @@ namespace {
 // Anyone may make a folder of this name, and would then be sent the user's records.
 bool IsPrivateFolder(const char* path) {
   struct stat status = {};
-  return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-         (status.st_mode & 0777) == 0700;
+  return Syscall(SYS_newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+         S_ISDIR(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & 0777) == 0700;
 }
 
 }  // namespace
@@ -77,7 +78,8 @@ bool Connection::TryFolder(Region& region, const Path& folder) {
   Path path = folder;
   (path += "/") += layout::kSocketName;
   struct stat status = {};
-  if (path.WasCut() || stat(path.Terminated(), &status) != 0) return false;
+  if (path.WasCut() || Syscall(SYS_newfstatat, AT_FDCWD, path.Terminated(), &status, 0) != 0)
+    return false;
   const Listener listener = {status.st_ino,
                              status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec};
   // Under another uid, the region would be a second producer, and all of it would count twice.

@@ -68,9 +68,8 @@ GuardedFd GuardedFd::Adopt(int64_t result) {
     Syscall(SYS_close, low);
   }
   if (result < 0) return {};
-  const KeepErrno keep;
   struct stat status = {};
-  if (fstat(static_cast<int>(result), &status) != 0) {
+  if (Syscall(SYS_fstat, result, &status) != 0) {
     Syscall(SYS_close, result);
     return {};
   }
@@ -82,10 +81,9 @@ GuardedFd GuardedFd::Adopt(int64_t result) {
 }
 
 int GuardedFd::Get() const {
-  const KeepErrno keep;
   struct stat status = {};
-  const bool ours = IsSet() && fstat(number_, &status) == 0 && status.st_dev == device_ &&
-                    status.st_ino == inode_;
+  const bool ours = IsSet() && Syscall(SYS_fstat, number_, &status) == 0 &&
+                    status.st_dev == device_ && status.st_ino == inode_;
   return ours ? number_ : -1;
 }
 
