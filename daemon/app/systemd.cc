@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #include <condition_variable>
-#include <cstddef>
-#include <cstring>
 #include <mutex>
 #include <sstream>
 
@@ -42,14 +40,9 @@ std::filesystem::path SocketPathOf(int fd) {
   return address.sun_family == AF_UNIX ? address.sun_path : "";
 }
 
-Systemd::Systemd() : manager_address_(Variable("NOTIFY_SOCKET")) {
-  if (!manager_address_.empty()) {
-    manager_ = model::UniqueFd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (!manager_.valid()) throw cli::SystemError("cannot make a socket to notify systemd");
-    // A busy manager is worth a short wait, because a lost message may be a producer's memory.
-    const timeval patience{.tv_sec = 1};
-    setsockopt(manager_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    cli::SocketAddress(manager_address_);  // Throws now, so that Notify never does.
+Systemd::Systemd() {
+  if (const std::string address(Variable("NOTIFY_SOCKET")); !address.empty()) {
+    manager_ = std::make_unique<Notifier>(address);
   }
   if (NumberOfVariable("LISTEN_PID") == getpid()) AdoptDescriptors();
 }
@@ -78,59 +71,33 @@ void Systemd::AdoptDescriptors() {
 }
 
 ingest::DescriptorKeeper Systemd::TakeKeeper() {
-  if (!manager_.valid()) return {.kept = std::move(kept_)};
+  if (!manager_) return {.kept = std::move(kept_)};
   return {
-      // A memfd has no hang-up to poll for.
-      .keep = [this](const std::string& name,
-                     int fd) { Notify("FDSTORE=1\nFDPOLL=0\nFDNAME=" + name, fd); },
-      .release = [this](const std::string& name) { Notify("FDSTOREREMOVE=1\nFDNAME=" + name); },
+      .keep = [this](const std::string& name, int fd) { manager_->Store(name, fd); },
+      .release = [this](const std::string& name) { manager_->Remove(name); },
       .kept = std::move(kept_),
   };
 }
 
 std::jthread Systemd::Ready(std::function<bool(std::chrono::milliseconds)> is_live) {
-  Notify("READY=1");
+  if (!manager_) return {};
+  manager_->Tell("READY=1");
   const std::chrono::milliseconds limit(NumberOfVariable("WATCHDOG_USEC") / 1000);
-  if (!manager_.valid() || limit.count() <= 0) return {};
+  if (limit.count() <= 0) return {};
   return std::jthread([this, limit, is_live = std::move(is_live)](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any stopped;
     while (!stop.stop_requested()) {
       if (is_live(limit)) {
-        Notify("WATCHDOG=1");
+        manager_->Tell("WATCHDOG=1");
       } else {
         spdlog::error("draining or storing has stalled; systemd's watchdog will restart us");
       }
       stopped.wait_for(lock, stop, limit / 4, [] { return false; });
     }
-    Notify("STOPPING=1");
+    manager_->Tell("STOPPING=1");
   });
-}
-
-void Systemd::Notify(std::string_view message, int fd) const {
-  if (!manager_.valid()) return;
-  sockaddr_un address = cli::SocketAddress(manager_address_);
-  if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
-  iovec text{const_cast<char*>(message.data()), message.size()};
-  msghdr header{
-      .msg_name = &address,
-      .msg_namelen = socklen_t(offsetof(sockaddr_un, sun_path) + manager_address_.size()),
-      .msg_iov = &text,
-      .msg_iovlen = 1,
-  };
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {};
-  if (fd >= 0) {
-    header.msg_control = control;
-    header.msg_controllen = sizeof control;
-    cmsghdr* rights = CMSG_FIRSTHDR(&header);
-    *rights = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-  }
-  if (TEMP_FAILURE_RETRY(sendmsg(manager_.get(), &header, MSG_NOSIGNAL)) < 0) {
-    spdlog::warn("cannot tell systemd {}: {}", message.substr(0, message.find('\n')),
-                 std::strerror(errno));
-  }
 }
 
 }  // namespace ringside::app

@@ -1,15 +1,14 @@
-// The daemon's side of systemd's protocols, sd_listen_fds(3) and sd_notify(3). They are spoken
-// directly, because libsystemd has no static archive and the program must start without it.
+// The daemon's side of a systemd unit: the descriptors that it passes, its store and its watchdog.
 #pragma once
 
 #include <chrono>
 #include <filesystem>
 #include <functional>
-#include <string>
-#include <string_view>
+#include <memory>
 #include <thread>
 #include <vector>
 
+#include "daemon/app/notifier.h"
 #include "daemon/ingest/keeper.h"
 #include "daemon/model/unique_fd.h"
 
@@ -39,10 +38,8 @@ class Systemd {
 
  private:
   void AdoptDescriptors();
-  void Notify(std::string_view message, int fd = -1) const;
 
-  model::UniqueFd manager_;
-  std::string manager_address_;
+  std::unique_ptr<Notifier> manager_;
   std::vector<ingest::NamedFd> kept_;
 };
 

@@ -49,7 +49,7 @@ def halted(daemon, thread_name):
 
     [task] = wait_for(find, "the thread")
     # It waits for events, and so holds no lock.
-    wait_for(lambda: "ep_poll" in (task / "wchan").read_text(), "the thread to be idle")
+    wait_for(lambda: "poll" in (task / "wchan").read_text(), "the thread to be idle")
     tid, ptrace = int(task.name), ctypes.CDLL(None).ptrace
     if ptrace(seize, tid, None, None) != 0:
         pytest.skip("ptrace is not allowed")
@@ -166,6 +166,18 @@ def test_a_kept_region_outlives_both_its_process_and_the_daemon(host):
         wait_for(lambda: not keeper.names(), "the region's release")
 
 
+def test_a_busy_systemd_holds_up_nothing_and_gets_the_regions_later(host):
+    with contextlib.closing(Keeper(host)) as keeper:
+        keeper.start_daemon()
+        with keeper.lock:
+            for _ in range(3):
+                record(host, "forks", 300)
+                wait_for(lambda: queued_connections(host) == 0, "the daemon to accept")
+            producer = Scripted(host, "spans", "a", 1, "wait")
+            assert counts(host) == {"child": 900, "a": 1}
+        wait_for(lambda: keeper.names() == [*keeper.seen[producer.pid]] != [], "the live region")
+
+
 def test_exec_ends_one_producer_and_starts_another(host, daemon):
     producer = Scripted(host, "spans", "a", 3, "exec", "spans", "a", 4, "wait")
     assert counts(host) == {"a": 7}
@@ -252,7 +264,7 @@ def test_a_jump_of_the_wall_clock_moves_no_duration(host, jump):
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
     }
-    host.start_daemon()
+    daemon = host.start_daemon()
     outer_start = time.monotonic_ns()
     producer = Scripted(host, "spans", "a", 5, "open", "across", "wait", "spans", "a", 6)
     inner_start = time.monotonic_ns()
@@ -270,6 +282,9 @@ def test_a_jump_of_the_wall_clock_moves_no_duration(host, jump):
     assert 0.99 * inner_ns < spans["across"]["time"]["total_ns"] < 1.01 * outer_ns
     [process] = host.query("processes")["processes"]
     assert process["state"] == "exited"
+    # libfaketime's `fstat` crashes once its destructor has run, which is before the client's.
+    assert producer.process.returncode == 0
+    daemon.stop()
 
 
 def test_a_producer_with_another_monotonic_clock_keeps_the_hosts_time(host, daemon):
