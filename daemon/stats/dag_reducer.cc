@@ -3,7 +3,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -20,7 +22,11 @@ namespace {
 // What the recorded runs of one DAG have given since the last flush.
 class DagRuns {
  public:
-  explicit DagRuns(const model::Dag& dag) : path_(dag.ops.size(), dag.edges), ops_(dag.ops.size()) {
+  DagRuns(const model::Dag& dag, std::string hash)
+      : name_(dag.name),
+        hash_(std::move(hash)),
+        path_(dag.ops.size(), dag.edges),
+        ops_(dag.ops.size()) {
     absl::flat_hash_map<std::string, uint32_t> places;
     for (size_t id = 0; id < ops_.size(); ++id) {
       const auto [place, added] =
@@ -48,11 +54,13 @@ class DagRuns {
     }
   }
 
-  void MoveTo(const model::Dag& dag, const std::string& hash, model::Update& update) {
-    const model::Attributes of_dag = {{model::attribute::kDag, hash}};
+  uint64_t Bytes() const { return ops_.size() * 2 * sizeof(model::Row); }
+
+  void MoveTo(model::Update& update) {
+    const model::Attributes of_dag = {{model::attribute::kDag, hash_}};
     if (!length_.empty()) {
       length_.MoveTo(
-          AddRow(update, model::kind::kDag, dag.name, model::measure::kCriticalPath, of_dag));
+          AddRow(update, model::kind::kDag, name_, model::measure::kCriticalPath, of_dag));
     }
     for (Type& type : types_) {
       type.time.MoveTo(
@@ -60,7 +68,8 @@ class DagRuns {
     }
     for (uint32_t id = 0; id < ops_.size(); ++id) {
       const auto add_row = [&](const char* measure) -> model::Aggregate& {
-        model::Row& row = update.rows.emplace_back(DagOpRow(dag, hash, id, measure));
+        model::Row& row = update.rows.emplace_back(
+            DagOpRow(name_, hash_, id, types_[ops_[id].type].name, measure));
         row.aggregate.SeenAt(update.time_ns);
         return row.aggregate;
       };
@@ -93,6 +102,8 @@ class DagRuns {
     double in_run_ns = 0;
   };
 
+  std::string name_;
+  std::string hash_;
   CriticalPath path_;
   std::vector<Op> ops_;
   std::vector<Type> types_;
@@ -106,7 +117,9 @@ class DagReducer final : public Reducer {
     for (const model::DagRunEvent& run : batch.dag_runs) {
       Gained& gained = GainedBy(source, run.dag);
       gained.runtime.recorded.Add(static_cast<double>(run.duration_ns));
-      if (!gained.runs) gained.runs.emplace(source.dags[run.dag]);
+      if (!gained.runs)
+        gained.runs =
+            std::make_shared<DagRuns>(source.dags[run.dag], shapes_[firsts_[run.dag]].hash);
       gained.runs->Add(run);
     }
     for (const model::DagTotal& total : batch.dag_totals) {
@@ -137,7 +150,14 @@ class DagReducer final : public Reducer {
             std::pair(gained.bad_op_ids, +model::measure::kBadOpIds)}) {
         if (count > 0) add_row(measure).count = count;
       }
-      if (gained.runs) gained.runs->MoveTo(dag, shape.hash, update);
+    }
+  }
+
+  void Defer(const model::Source& /*source*/, model::Draft& draft) override {
+    for (const auto& [id, gained] : gained_) {
+      if (!gained.runs) continue;
+      draft.additions.push_back(
+          {std::bind_front(&DagRuns::MoveTo, gained.runs), gained.runs->Bytes()});
     }
     gained_.clear();
   }
@@ -152,7 +172,7 @@ class DagReducer final : public Reducer {
     uint64_t warmup_runs = 0;
     uint64_t incomplete_runs = 0;
     uint64_t bad_op_ids = 0;
-    std::optional<DagRuns> runs;
+    std::shared_ptr<DagRuns> runs;
   };
 
   // A program may build the same DAG many times. The first of them stands for all.
@@ -198,12 +218,11 @@ model::Definition DefinitionOf(const model::Dag& dag) {
   return {.hash = model::HashOf(content), .content = std::move(content)};
 }
 
-model::Row DagOpRow(const model::Dag& dag, const std::string& hash, uint32_t op,
-                    const char* measure) {
+model::Row DagOpRow(const std::string& dag, const std::string& hash, uint32_t op,
+                    const std::string& op_type, const char* measure) {
   return {
       .kind = model::kind::kDagOp,
-      .name =
-          model::DagOpName(dag.name, op, model::DagOpType(dag.ops[op].type, dag.ops[op].engine)),
+      .name = model::DagOpName(dag, op, op_type),
       .measure = measure,
       .attributes = {{model::attribute::kDag, hash}, {model::attribute::kOp, std::to_string(op)}}};
 }

@@ -169,8 +169,11 @@ void GpuAttribution::FlushOps(const model::Source& source, model::Update& update
     const model::DagId dag = std::ranges::upper_bound(first_ops_, id) - first_ops_.begin() - 1;
     std::string& hash = dag_hashes_[dag];
     if (hash.empty()) hash = DefinitionOf(source.dags[dag]).hash;
+    const uint32_t op = id - first_ops_[dag];
+    const model::Dag::Op& described = source.dags[dag].ops[op];
     model::Row& row = update.rows.emplace_back(
-        DagOpRow(source.dags[dag], hash, id - first_ops_[dag], model::measure::kGpu));
+        DagOpRow(source.dags[dag].name, hash, op,
+                 model::DagOpType(described.type, described.engine), model::measure::kGpu));
     tally.CopyTo(row.aggregate);
   }
   ops_.clear();

@@ -51,7 +51,10 @@ std::span<const uint32_t> ShortTally::Add(const model::SpanColumns& spans) {
   if (highest < first_spare) return {};
   size_t left = 0;
   for (uint32_t i = 0; i < count; ++i) {
-    if (places[i] >= first_spare) places[left++] = i;
+    // Without a branch, which mixed durations would mislead.
+    const bool is_left = places[i] >= first_spare;
+    places[left] = i;
+    left += static_cast<size_t>(is_left);
   }
   return {places, left};
 }
