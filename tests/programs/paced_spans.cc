@@ -1,8 +1,8 @@
-// Records empty spans from one thread at a steady rate, with names picked at random.
+// Records spans from one thread at a steady rate, with names picked at random.
 //
-// Usage: paced_spans NAMES SPANS_PER_SECOND SECONDS [steps]. With `steps`, each millisecond is a
-// step. Prints the count of spans, the seconds that they took, and the nanoseconds of two bare
-// reads of the clock.
+// Usage: paced_spans NAMES SPANS_PER_SECOND SECONDS [steps|work]. With `steps`, each millisecond is
+// a step. With `work`, spans are not empty but take up to some microseconds. Prints the count of
+// spans, the seconds that they took, and the nanoseconds of two bare reads of the clock.
 
 #include <ringside/hooks.h>
 
@@ -38,6 +38,12 @@ double TwoReadsNs() {
   return best;
 }
 
+void Work(uint64_t bits) {
+  for (uint64_t turns = bits >> 54; turns > 0; --turns)
+    bits = (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9;
+  asm volatile("" : : "r"(bits));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -50,6 +56,8 @@ int main(int argc, char** argv) {
   }
   const int64_t per_millisecond = std::stoll(argv[2]) / 1000;
   const int64_t milliseconds = std::stoll(argv[3]) * 1000;
+  const bool has_steps = argc > 4 && std::string(argv[4]) == "steps";
+  const bool has_work = argc > 4 && std::string(argv[4]) == "work";
   const double floor_ns = TwoReadsNs();
 
   uint64_t random = 1;
@@ -60,9 +68,10 @@ int main(int argc, char** argv) {
       random = (random * 6364136223846793005) + 1442695040888963407;
       ringside_span span;
       ringside_span_begin_id(&span, names[((random >> 32) * names.size()) >> 32]);
+      if (has_work) Work(random << 16);
       ringside_span_end(&span);
     }
-    if (argc > 4) ringside_step();
+    if (has_steps) ringside_step();
     // After a delay it does not race to catch up, which would be a higher rate.
     due = std::max(due + std::chrono::milliseconds(1), Clock::now());
     std::this_thread::sleep_until(due);

@@ -95,6 +95,31 @@ void AddSpans(Rounds& rounds, const std::vector<std::string>& names) {
       kPaused);
 }
 
+// The other calls, and spans as they come in larger programs.
+void AddOthers(Rounds& rounds, const std::vector<std::string>& names) {
+  rounds.Add(
+      "nested", kIterations / 4,
+      [](int /*iteration*/) {
+        RINGSIDE_SPAN("outer");
+        RINGSIDE_SPAN("middle");
+        {
+          RINGSIDE_SPAN("first");
+        }
+        RINGSIDE_SPAN("second");
+      },
+      4);
+  rounds.Add("many_names", kIterations, [&names, next = size_t{0}](int /*iteration*/) mutable {
+    next = (next + 7919) % names.size();
+    const Span span(names[next]);
+  });
+  rounds.Add("explicit_times", kIterations, [start_ns = NowNs()](int iteration) {
+    RecordSpan("explicit", start_ns, start_ns + iteration);
+  });
+  rounds.Add("use", kIterations,
+             [](int /*iteration*/) { LogUsage("bench.call", {{"format", "zip"}}); });
+  rounds.Add("step", kIterations / 10, [](int /*iteration*/) { Step(); });
+}
+
 void AddDag(Rounds& rounds, Dag& dag) {
   for (int op = 0; op < kDagOps; ++op) {
     dag.AddOp("Op");
@@ -125,7 +150,7 @@ void AddPeers(Rounds& rounds, HeapQueue& queue) {
 int main(int argc, char** argv) {
   namespace bench = ringside::bench;
   if (argc != 2) return 2;
-  std::vector<std::string> names(128);
+  std::vector<std::string> names(100'000);
   for (size_t index = 0; index < names.size(); ++index) {
     names[index] = "encoder.layer" + std::to_string(index) + ".attention";
   }
@@ -134,6 +159,7 @@ int main(int argc, char** argv) {
   bench::Rounds rounds;
   bench::AddFloors(rounds);
   bench::AddSpans(rounds, names);
+  bench::AddOthers(rounds, names);
   bench::AddDag(rounds, dag);
   bench::AddPeers(rounds, queue);
   rounds.Run(std::stoi(argv[1]), [] {
