@@ -15,6 +15,8 @@ static_assert(static_cast<int>(model::Origin::kCuda) == static_cast<int>(layout:
 // What reducers and the recorder keep for a name or an operator, beside copies of its text.
 constexpr uint64_t kBytesPerName = 256;
 constexpr uint64_t kTextCopies = 2;
+// A DAG's name is part of each operator's, in each of its rows on their way to the store.
+constexpr uint64_t kDagNameCopies = 8;
 
 Role RoleOf(model::NameKind kind) { return static_cast<Role>(static_cast<int>(kind) + 1); }
 
@@ -131,13 +133,14 @@ bool Catalog::DefineDag(Body& body) {
   uint64_t infos = 0;
   for (Body counts(info_counts); counts.size() > 0;) infos += counts.Read<uint32_t>();
   if (infos > body.size() / sizeof(uint32_t)) return false;
-  if (!Admit((kBytesPerName * (1 + uint64_t{definition.ops})) +
+  model::Dag dag{.name = body.Text()};
+  const uint64_t op_bytes = kBytesPerName + (kDagNameCopies * dag.name.size());
+  if (!Admit((op_bytes * (1 + uint64_t{definition.ops})) +
              (kTextCopies * (body.size() + edges.size() + (infos * sizeof(std::string)))))) {
     measured = unmeasured = Meaning{Role::kRefused};
     return true;
   }
 
-  model::Dag dag{.name = body.Text()};
   while (edges.size() > 0) {
     const auto edge = edges.Read<layout::DagEdge>();
     if (edge.from >= definition.ops || edge.to >= definition.ops) return false;

@@ -74,7 +74,9 @@ class PerStepReducer final : public Reducer {
   }
 
  private:
-  static constexpr uint32_t kDeepest = 1 << 16;
+  // Each level costs memory in each thread. Within a step, the time of deeper spans counts as the
+  // self time of their ancestor at the last level.
+  static constexpr uint32_t kDeepest = 1024;
   static constexpr size_t kMostWaiting = 1 << 20;
 
   struct Times {
@@ -121,6 +123,8 @@ class PerStepReducer final : public Reducer {
         }
         self_ns -= std::min(std::exchange(children_ns[depth + 1], 0), time_ns);
         children_ns[depth] += time_ns;
+      } else if (depth != model::SpanEvent::kDetached) {
+        self_ns = 0;
       }
       added[i] = {span.end_ns(), {time_ns, self_ns}, span.name};
     }

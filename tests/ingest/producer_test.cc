@@ -140,6 +140,18 @@ TEST_F(ProducerTest, AMalformedRecordCostsTheRestOfItsPassAndNoCount) {
   EXPECT_EQ(std::ranges::count(refusals, kMalformedReason, &Refusal::reason), 1);
 }
 
+TEST_F(ProducerTest, ADagsNameIsChargedForEachOperatorThatBearsIt) {
+  constexpr uint32_t kOps = 100;
+  std::string ops;
+  for (uint32_t op = 0; op < kOps; ++op) ops += TextsOf({"Op", ""});
+  region_.Define(layout::DefinitionType::kDag,
+                 BytesOf(layout::DagDefinition{2, 3, kOps, 0}, std::array<uint32_t, kOps>{}) +
+                     TextsOf({std::string(4000, 'n')}) + ops);
+  Store();
+  EXPECT_EQ(missing_.refused, 0);
+  EXPECT_GT(account_.definition_bytes.used, 2 * kOps * 4000);
+}
+
 TEST_F(ProducerTest, TouchesNothingPastTheQuotaAndCatchesUpWhenThereIsRoom) {
   Record(2);
   Store();

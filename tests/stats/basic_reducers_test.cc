@@ -177,6 +177,22 @@ TEST_F(BasicReducersTest, StepsThatWereNotSeenWholeAreLeftOut) {
   EXPECT_EQ(RowOf(kind::kStep, kind::kStepName, measure::kUsualSampled).aggregate.count, 2);
 }
 
+TEST_F(BasicReducersTest, SelfTimesOfAStepAddUpAtAnyDepth) {
+  std::vector<model::SpanEvent> spans;
+  for (uint32_t depth = 2000; depth-- > 0;) {
+    const int64_t inset_ns = depth / 10;
+    spans.push_back(
+        {2100 + inset_ns, 500 - (2 * inset_ns), depth < 1500 ? kOuter : kOperator, depth});
+  }
+  stats_.Add({.spans = model::SpanColumns(spans), .steps = {Step(1), Step(2)}});
+  update_ = stats_.Finish(kSecond).Complete();
+  uint64_t self_ns = 0;
+  for (const model::Row& row : update_.rows) {
+    if (row.measure == measure::kSelfPerStep) self_ns += row.aggregate.sum.Whole();
+  }
+  EXPECT_EQ(self_ns, 500);
+}
+
 TEST_F(BasicReducersTest, UsageIsPermanentAndMetadataStaysOnTheHost) {
   stats_.Add({.totals = {{kUse, 3}}});
   update_ = stats_.Flush(kSecond).Complete();
