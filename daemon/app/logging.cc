@@ -1,5 +1,6 @@
 #include "daemon/app/logging.h"
 
+#include <grpc/support/log.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <string_view>
 
 #include "daemon/app/environment.h"
 #include "daemon/cli/format.h"
@@ -45,6 +47,12 @@ class PrintableMessage : public spdlog::custom_flag_formatter {
   bool with_priority_;
 };
 
+void LogForGrpc(gpr_log_func_args* entry) {
+  // A port that cannot be opened is reported by whoever asked for it, in plain words.
+  if (std::string_view(entry->file).ends_with("/chttp2_server.cc")) return;
+  spdlog::warn("gRPC: {}", entry->message);
+}
+
 }  // namespace
 
 void StartLogging() {
@@ -56,6 +64,7 @@ void StartLogging() {
       "ringside", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   logger->set_formatter(std::move(formatter));
   spdlog::set_default_logger(logger);
+  gpr_set_log_function(LogForGrpc);
 }
 
 }  // namespace ringside::app

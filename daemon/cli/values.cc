@@ -11,13 +11,13 @@ Tables ValueTables(const v1::ValuesResponse& response) {
                                GroupColumns(),
                                {"count", "mean", "stddev", "min", "p50", "p90", "p99", "max"}})};
   for (const v1::ValueStats& value : response.values()) {
-    const auto recorded = [&](double number) { return Number(number).If(value.recorded() != 0); };
-    table.rows.push_back(
-        Join({{Text(value.name())},
-              GroupCells(value.group()),
-              {Count(value.count()), Number(value.mean()).If(value.has_mean()),
-               recorded(value.stddev()), recorded(value.min()), recorded(value.p50()),
-               recorded(value.p90()), recorded(value.p99()), recorded(value.max())}}));
+    table.rows.push_back(Join(
+        {{Text(value.name())},
+         GroupCells(value.group()),
+         {Count(value.count()), Number(value.mean()).If(value.has_mean()),
+          Number(value.stddev()).If(value.has_stddev()), Number(value.min()).If(value.has_min()),
+          Number(value.p50()).If(value.has_p50()), Number(value.p90()).If(value.has_p90()),
+          Number(value.p99()).If(value.has_p99()), Number(value.max()).If(value.has_max())}}));
   }
   if (table.rows.empty()) table.notes = {"No values were recorded."};
   return {table};

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+import socket
 import stat
 
 import pytest
@@ -79,12 +80,19 @@ def test_a_second_daemon_leaves_the_first_alone(host, daemon):
     assert host.query("status")["daemon"]["pid"] == daemon.pid
 
 
+@pytest.mark.parametrize("flag", ["--listen", "--metrics"])
+def test_a_port_that_is_in_use_is_named(host, flag):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert_one_line(host.cli("daemon", flag, address, "--insecure", status=2), address)
+
+
 @pytest.mark.parametrize("umask", [0o000, 0o077])
 def test_modes_do_not_follow_the_umask(host, umask):
     host.start_daemon(umask=umask)
-    folder, socket = (0o755, 0o666) if os.geteuid() == 0 else (0o700, 0o600)
+    folder, entry = (0o755, 0o666) if os.geteuid() == 0 else (0o700, 0o600)
     paths = [host.runtime_dir, host.api_socket, host.runtime_dir / "ingest.sock", host.state_dir]
-    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [folder, socket, socket, 0o700]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [folder, entry, entry, 0o700]
 
 
 def test_no_tcp_port_is_open_by_default(host, daemon):

@@ -1,5 +1,6 @@
 """The basic queries, and the filters, groups, orders and windows that they share."""
 
+import csv
 import statistics
 import time
 from datetime import UTC, datetime, timedelta
@@ -169,6 +170,8 @@ def test_values_that_are_out_of_range_are_no_fault_and_give_no_nan(host, daemon)
     record(host, [("value", "huge", number) for number in (1e300, -1e300, "nan")])
     huge = host.rows("values")["huge"]
     assert (huge["count"], "stddev" in huge) == (2, False)
+    [row] = csv.DictReader(host.cli("values", "--csv").stdout.splitlines())
+    assert (row["count"], row["stddev"]) == ("2", "")
     assert "not finite" in host.cli("doctor", status=0).stdout
 
 
