@@ -67,21 +67,30 @@ def added_by(arm, times):
     return mean_and_error([on - off for on, off in zip(times[arm], times["off"])])
 
 
+def share_added(host, model, turns, arm):
+    """A step's time, and what the default budget adds to it, with the error."""
+    # The half of the steps that has no hooks earns budget too, so the other half gets 0.25%.
+    times = take_turns(host, model, turns, ["off", arm], "--budget=0.125%")
+    step = statistics.mean(times["off"])
+    return step, *(part / step for part in added_by(arm, times))
+
+
 def default(host, flags):
-    """Steps without hooks earn budget too, so more than the usual share of the rest is sampled."""
     for model in flags.models:
-        times = take_turns(host, model, flags.turns, ["off", "on", "rebuilding"])
-        step = statistics.mean(times["off"])
-        mean, error = (part / step for part in added_by("on", times))
+        step, mean, error = share_added(host, model, flags.turns, "on")
         what = f"default, {model}, steps of {step * 1e3:.1f} ms"
         show(what, f"{mean:+.2%} ± {error:.2%}", "<= 1%", mean + error <= 0.01)
-        mean, error = (part / step for part in added_by("rebuilding", times))
-        show("  where PyTorch's rebuilds go on", f"{mean:+.2%} ± {error:.2%}")
+
+
+def rebuilding(host, flags):
+    for model in flags.models:
+        _, mean, error = share_added(host, model, flags.turns // 4, "rebuilding")
+        show(f"with PyTorch's rebuilds, {model}", f"{mean:+.2%} ± {error:.2%}")
 
 
 def operator(host, flags):
     for model in flags.models:
-        times = take_turns(host, model, flags.turns // 5, ["off", "empty", "on"], "--all")
+        times = take_turns(host, model, flags.turns // 10, ["off", "empty", "on"], "--all")
         scale = 1e9 / times["operators"]
         ours, floor = (
             " ± ".join(f"{part * scale:.0f}" for part in added_by(arm, times))
@@ -101,7 +110,7 @@ def everything(host, flags):
             rounds.append((times[0], times[1]))
         plain = statistics.mean(off for off, _ in rounds)
         ours, error = mean_and_error([on - off for off, on in rounds])
-        theirs = seconds(host, *WORKLOAD, "profile", *work) - plain
+        theirs = min(seconds(host, *WORKLOAD, "profile", *work) for _ in range(2)) - plain
         least = theirs / (max(ours, 0) + error)
         show(
             f"--all, {model}, {flags.steps} steps in {plain:.1f} s",
@@ -115,6 +124,7 @@ PARTS = {
     "start-up": start_up,
     "span": span,
     "default": default,
+    "rebuilding": rebuilding,
     "operator": operator,
     "all": everything,
 }
@@ -122,9 +132,9 @@ PARTS = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-parser.add_argument("--launches", type=int, default=6, help="of each command, at least 2")
-parser.add_argument("--turns", type=int, default=2000, help="steps with hooks, and without")
-parser.add_argument("--steps", type=int, default=200, help="steps from launch to table")
+parser.add_argument("--launches", type=int, default=10, help="of each command, at least 2")
+parser.add_argument("--turns", type=int, default=4000, help="steps with hooks, and without")
+parser.add_argument("--steps", type=int, default=400, help="steps from launch to table")
 flags = parser.parse_args()
 for part in flags.parts:
     with contextlib.closing(Host()) as host:
