@@ -110,7 +110,7 @@ def everything(host, flags):
             rounds.append((times[0], times[1]))
         plain = statistics.mean(off for off, _ in rounds)
         ours, error = mean_and_error([on - off for off, on in rounds])
-        theirs = min(seconds(host, *WORKLOAD, "profile", *work) for _ in range(2)) - plain
+        theirs = seconds(host, *WORKLOAD, "profile", *work) - plain
         least = theirs / (max(ours, 0) + error)
         show(
             f"--all, {model}, {flags.steps} steps in {plain:.1f} s",
@@ -134,7 +134,7 @@ parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
 parser.add_argument("--launches", type=int, default=10, help="of each command, at least 2")
 parser.add_argument("--turns", type=int, default=4000, help="steps with hooks, and without")
-parser.add_argument("--steps", type=int, default=400, help="steps from launch to table")
+parser.add_argument("--steps", type=int, default=200, help="steps from launch to table")
 flags = parser.parse_args()
 for part in flags.parts:
     with contextlib.closing(Host()) as host:
