@@ -32,6 +32,12 @@ void JobSight::AddRun(std::span<const v1::Process> processes) {
                       FactOf(process, "torch.operators") != "all";
              });
   std::set<std::string> watched = WatchedNames(processes);
+  // One process may have had to give a name up that another, such as its launcher, still lists.
+  for (const v1::Process& process : processes) {
+    if (!process.facts().contains("python.watch")) continue;
+    const std::set<std::string> own = WatchedNames({&process, 1});
+    std::erase_if(watched, [&](const auto& name) { return !own.contains(name); });
+  }
   if (always_watched_) {
     std::erase_if(watched, [&](const auto& name) { return !always_watched_->contains(name); });
   }

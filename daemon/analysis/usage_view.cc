@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string>
 #include <tuple>
@@ -206,6 +207,32 @@ void DescribeUses(const Entry& entry, v1::UsageStats& usage) {
                    [](auto* left, auto* right) { return left->count() > right->count(); });
 }
 
+size_t CountBlindJobs(const Population& population, UseSource source, const std::string& name) {
+  return std::ranges::count_if(
+      population.jobs, [&](const auto& job) { return !job.second.BlindTo(source, name).empty(); });
+}
+
+// A name that nobody was seen to use has no row, and yet is what a deprecation asks about.
+void ExplainUnseenNames(const Context& context, const Population& population, Table& table) {
+  constexpr size_t kMostNames = 8;
+  if (context.RowsOf(model::kind::kUsage, {}).match.empty()) return;
+  if (table.entries.size() != table.total_rows || context.interval_ns() > 0) return;
+  std::set<std::string> unseen = population.watched;
+  for (const Entry& entry : table.entries) unseen.erase(entry.name());
+  std::erase_if(unseen, [&](const std::string& name) { return !context.Matches(name); });
+  for (const std::string& name : unseen | std::views::take(kMostNames)) {
+    const size_t unknown = CountBlindJobs(population, UseSource::kWatch, name);
+    table.coverage.AddReason(name + " was watched and never seen: not used by " +
+                             CountText(population.jobs.size() - unknown, "job") +
+                             ", and unknown for " + std::to_string(unknown) + ".");
+  }
+  if (!unseen.empty() || !table.entries.empty() || population.jobs.empty()) return;
+  table.coverage.AddReason("An operator could have gone unseen in " +
+                           std::to_string(CountBlindJobs(population, UseSource::kOperator, "")) +
+                           " of " + CountText(population.jobs.size(), "job") +
+                           ", and a Python callable in any without --watch.");
+}
+
 }  // namespace
 
 absl::Status ViewUsage(const Context& asked, const v1::UsageRequest& request,
@@ -239,6 +266,7 @@ absl::Status ViewUsage(const Context& asked, const v1::UsageRequest& request,
     table.coverage.AddReason("Counts " + CountText(population.maybe_alive, "process") +
                              " that no daemon saw end, but that may be gone.");
   }
+  ExplainUnseenNames(context, population, table);
   table.coverage.ExpectNoDistributions();
   return FinishResponse(context, table, {model::kind::kUsage}, response);
 }

@@ -236,6 +236,25 @@ def test_watches_any_callable(host, python):
     assert "pkg.misspelt" in facts["python.status"]
 
 
+def test_a_name_that_nobody_used_says_which_jobs_are_unknown(host):
+    def said(match):
+        return " ".join(host.query("usage", "--match", match)["coverage"]["reasons"])
+
+    watch = ["--watch=json.dumps", "--watch=json.loads"]
+    record(host, "import json; json.dumps(1)", "--job=watched", *watch)
+    record(host, "import ringside; ringside.step()", "--job=unwatched")
+    # The child gives the names up, as one that compiles does, and its parent does not.
+    child = "import ringside._native as native; native.set_fact('python.watch', '')"
+    parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    record(host, parent, "--job=launcher", *watch)
+    assert said("json") == (
+        "json.loads was watched and never seen: not used by 1 job, and unknown for 2."
+    )
+    assert said("json.dumps") == ""
+    assert "unseen in 3 of 3 jobs" in said("aten::erf")
+    assert "unknown for 2" in host.cli("usage", "--match", "loads").stdout
+
+
 def test_runs_the_users_sitecustomize_in_a_venv_and_records_nothing_by_itself(host):
     host.execute(sys.executable, "-m", "venv", "--without-pip", host.folder / "venv")
     (site,) = host.folder.glob("venv/lib/python3.??/site-packages")
