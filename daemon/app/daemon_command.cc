@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -30,6 +31,10 @@ void PrepareProcess() {
   // The calls that would raise these fail instead.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // Each of malloc's arenas keeps as much as its largest query took. By default there are eight for
+  // each core, and gRPC's threads get round to ever more of them.
+  constexpr int kArenas = 4;
+  mallopt(M_ARENA_MAX, kArenas);
 }
 
 Descriptors ListenIn(RuntimeFolder& folder) {
