@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Time and memory of the client and the daemon at a usual size, and at ten times that.
+"""CPU time and memory of the client and the daemon at a usual size, and at ten times that.
 
 Usage: tests/bench/scaling.py [CASE...]
+
+Each case checks that its counts are exact. queries.py times the queries at these sizes.
 """
 
 import argparse
@@ -11,9 +13,7 @@ import os
 import re
 import resource
 import sys
-import time
 from pathlib import Path
-from subprocess import DEVNULL
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
@@ -69,41 +69,32 @@ class Trial:
                 memory_mb(daemon.pid, "VmHWM") - memory_before
             )
 
-    def time(self, name, action):
-        def once():
-            started = time.monotonic()
-            action()
-            return time.monotonic() - started
 
-        self.figures[name, "ms"] = min(once() for _ in range(3)) * 1e3
-
-    def command(self, host, *words):
-        self.time(f"`{' '.join(words)}`", lambda: host.cli(*words, stdout=DEVNULL))
+def assert_one_of_each(host, size):
+    answer = host.query("spans", "--limit", 1)
+    counted = answer["coverage"]["recorded"] + answer["coverage"]["ledger_only"]
+    assert counted == answer["page"]["total_rows"] == size
 
 
 def names(trial, size):
     host = trial.start()
     trial.script(host, "names", size)
     trial.settle()
-    trial.command(host, "spans")
-    trial.command(host, "spans", "--json")
-    assert counts(host) == {f"n{number}": 1 for number in range(size)}
+    assert_one_of_each(host, size)
 
 
 def threads(trial, size):
     host = trial.start()
     trial.script(host, "threads", size)
     trial.settle()
-    trial.command(host, "processes")
     assert counts(host) == {"thread": size}
 
 
 def live_processes(trial, size):
     host = trial.start()
-    producers = [Scripted(host, "names", 20, "wait") for _ in range(size)]
+    # Else each child spends time on closing our pipes to all the others.
+    producers = [Scripted(host, "names", 20, "wait", close_fds=False) for _ in range(size)]
     trial.settle()
-    trial.command(host, "spans")
-    trial.command(host, "processes")
     for producer in producers:
         producer.process.stdin.close()
         trial.reap(producer.process)
@@ -114,8 +105,6 @@ def short_processes(trial, size):
     host = trial.start()
     trial.script(host, "forks", size)
     trial.settle()
-    for command in ("spans", "processes", "runs"):
-        trial.command(host, command)
     assert counts(host) == {"child": size}
 
 
@@ -123,10 +112,8 @@ def dag_operators(trial, size):
     host = trial.start()
     trial.record(host, "named", "net", size, 1000)
     trial.settle()
-    trial.command(host, "dags")
-    trial.command(host, "dags", "--json")
     [dag] = host.query("dags")["dags"]
-    assert len(dag["ops"]) == size and dag["runs"] + dag["warmup_runs"] == 40
+    assert dag["op_count"] == size and dag["runs"] + dag["warmup_runs"] == 40
 
 
 def forwarded_names(trial, size):
@@ -136,8 +123,7 @@ def forwarded_names(trial, size):
     trial.script(host, "names", size)
     wait_until_sent(host)
     trial.settle()
-    trial.command(collector, "spans")
-    assert collector.query("spans", "--limit", 1)["coverage"]["recorded"] == size
+    assert_one_of_each(collector, size)
 
 
 class OtlpSink(grpc.GenericRpcHandler):
@@ -160,11 +146,10 @@ def exported_names(trial, size):
     )
     trial.script(host, "names", size)
     wait_for(lambda: any(b"ringside.span.calls" in each for each in sink.requests), "the export")
-    trial.settle()
-    trial.time("scrape", lambda: http_get(address, "/metrics"))
     calls = re.findall(
         r"^ringside_span_calls_total\{.*\} (\S+)$", http_get(address, "/metrics"), re.M
     )
+    trial.settle()
     assert sum(map(float, calls)) == size
 
 

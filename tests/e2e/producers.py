@@ -6,7 +6,7 @@ from subprocess import PIPE
 class Scripted:
     """The program `scripted`, run up to its first `wait`."""
 
-    def __init__(self, host, *commands, job="job", before=()):
+    def __init__(self, host, *commands, job="job", before=(), **options):
         self.process = host.spawn(
             *before,
             host.program("scripted"),
@@ -14,6 +14,7 @@ class Scripted:
             env={"RINGSIDE_JOB": job},
             stdin=PIPE,
             stdout=PIPE,
+            **options,
         )
         self.pid = self.process.pid
         assert self.process.stdout.readline() == "waiting\n"
