@@ -55,7 +55,7 @@ int main(int argc, char** argv) {
                                nullptr, 0);
   }
   const int64_t per_millisecond = std::stoll(argv[2]) / 1000;
-  const int64_t milliseconds = std::stoll(argv[3]) * 1000;
+  const Seconds length(std::stod(argv[3]));
   const bool has_steps = argc > 4 && std::string(argv[4]) == "steps";
   const bool has_work = argc > 4 && std::string(argv[4]) == "work";
   const double floor_ns = TwoReadsNs();
@@ -63,7 +63,8 @@ int main(int argc, char** argv) {
   uint64_t random = 1;
   const Clock::time_point start = Clock::now();
   Clock::time_point due = start;
-  for (int64_t tick = 0; tick < milliseconds; ++tick) {
+  int64_t milliseconds = 0;
+  for (; due - start < length; ++milliseconds) {
     for (int64_t i = 0; i < per_millisecond; ++i) {
       random = (random * 6364136223846793005) + 1442695040888963407;
       ringside_span span;
