@@ -35,13 +35,13 @@ constexpr int64_t kAnyAge = -ClampTime(INT64_MAX);
 // What an owner who is over a quota gives up, in this order.
 constexpr auto kRemedies = std::to_array<Remedy>({
     {RollUpSeconds, 5 * kMinuteNs}, {RollUpMinutes, kHourNs},
-    {DropBuckets, 7 * kDayNs},      {DropLargeStates, kDayNs},
+    {DropBuckets, 7 * kDayNs},      {DropDetailStates, kDayNs},
     {DropBuckets, kDayNs},          {RollUpSeconds, 0},
     {DropBuckets, 3 * kHourNs},     {RollUpMinutes, kAnyAge},
-    {DropDays, 7 * kDayNs},         {DropLargeStates, kHourNs},
+    {DropDays, 7 * kDayNs},         {DropDetailStates, kHourNs},
     {RollUpSeconds, kAnyAge},       {RollUpMinutes, kAnyAge},
     {DropBuckets, kAnyAge},         {DropDays, kAnyAge},
-    {DropLargeStates, kAnyAge},     {DeleteOldScopes, kHourNs},
+    {DropDetailStates, kAnyAge},    {DeleteOldScopes, kHourNs},
     {MergeLightNames, kAnyAge},     {MergeLightPermanentNames, kAnyAge},
     {DeleteLargeScopes, kAnyAge},   {MergeLightPermanentNames, kAnyAge},
     {DeleteRemains, kAnyAge},

@@ -238,18 +238,19 @@ Chores DropDays(Connection& connection, const Older& older) {
                     "UPDATE scopes SET days_from_ns = max(days_from_ns, ?) WHERE id = ?");
 }
 
-Chores DropLargeStates(Connection& connection, const Older& older) {
+Chores DropDetailStates(Connection& connection, const Older& older) {
   constexpr int64_t kLargeBytes = 16 << 10;
   Chores chores;
   for (Results rows = connection.Select(
            "SELECT states.rowid, scope FROM scopes JOIN states ON scopes.id = scope "
-           "WHERE scopes.owner = ? AND written_ns < ? AND length(content) > ? "
+           "WHERE scopes.owner = ? AND written_ns < ? AND (host_only OR length(content) > ?) "
            "ORDER BY written_ns, time_ns",
            older.owner, older.before_ns, kLargeBytes);
        rows.Next();) {
     chores.emplace_back([id = rows.Int(0), scope = rows.Int(1)](Connection& writing) {
-      writing.Run("DELETE FROM states WHERE rowid = ? AND scope = ? AND length(content) > ?", id,
-                  scope, int64_t{kLargeBytes});
+      writing.Run(
+          "DELETE FROM states WHERE rowid = ? AND scope = ? AND (host_only OR length(content) > ?)",
+          id, scope, int64_t{kLargeBytes});
     });
   }
   return chores;

@@ -27,8 +27,8 @@ Chores RollUpSeconds(Connection& connection, const Older& older);
 Chores RollUpMinutes(Connection& connection, const Older& older);
 Chores DropBuckets(Connection& connection, const Older& older);
 Chores DropDays(Connection& connection, const Older& older);
-// Such as timelines, which are worth less for their bytes than any row.
-Chores DropLargeStates(Connection& connection, const Older& older);
+// Those that are large or stay on their host, such as timelines. Any row is worth more.
+Chores DropDetailStates(Connection& connection, const Older& older);
 
 // Moves permanent rows to the remains of their job. The oldest go first, or else the largest.
 Chores DeleteOldScopes(Connection& connection, const Older& older);

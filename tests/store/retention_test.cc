@@ -89,6 +89,26 @@ TEST(Retention, AFullStoreCoarsensBeforeItDeletes) {
   EXPECT_LE(file_size(file), kSmallStoreBytes);
 }
 
+TEST(Retention, TheSmallTimelinesOfManyProcessesGoBeforeAnyTotal) {
+  TestStore test(kSmallStoreBytes);
+  constexpr int kTimelineBytes = 500;
+  constexpr int kWrites = 20;
+  for (int i = 0; i < kWrites; ++i) {
+    model::Update update{test.scope, test.now_ns, ManyRows(10)};
+    update.states.push_back({"process", std::to_string(i), "exited"});
+    for (int64_t bytes = 0; bytes < kSmallStoreBytes / 10; bytes += kTimelineBytes) {
+      update.states.push_back({"timeline", std::to_string(i) + "/" + std::to_string(bytes),
+                               std::string(kTimelineBytes, 'x'), /*host_only=*/true});
+    }
+    Must(test.store->Write({.updates = {update}}));
+    Must(test.store->Maintain(test.now_ns));
+    ASSERT_LE(test.store->health().used_bytes, kSmallStoreBytes);
+  }
+  EXPECT_EQ(CountOf(test.Rows()), 10 * kWrites);
+  const Snapshot snapshot = test.ReadAll();
+  EXPECT_EQ(Must(snapshot.States(Must(snapshot.Scopes()), "process")).size(), kWrites);
+}
+
 TEST(Retention, AFloodOfNamesIsMergedAndCostsNobodyElse) {
   TestStore test(kSmallStoreBytes);
   for (int i = 0; i < 10; ++i) test.Add(test.midnight_ns + (i * kHourNs), ManyRows(100));
