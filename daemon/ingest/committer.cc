@@ -60,7 +60,8 @@ absl::Status Committer::Await(uint64_t round, std::chrono::milliseconds timeout)
   }
   outcome_.wait_for(lock, timeout, [&] { return stored_round_ >= round || failures_ > failures; });
   if (stored_round_ >= round) return absl::OkStatus();
-  if (!error_.ok()) return error_;
+  // A copy would share a reference count, which ThreadSanitizer cannot follow into abseil.
+  if (!error_.ok()) return {error_.code(), error_.message()};
   return absl::DeadlineExceededError("the daemon is still reading or storing the latest records");
 }
 

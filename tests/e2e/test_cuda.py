@@ -287,6 +287,8 @@ def test_a_long_run_is_sampled_in_whole_steps_and_says_so(host, daemon):
         return host.query("kernels").get("recording", {}).get("sampled_out_ns")
 
     wait_for(skipped_some, "sampling to begin")
+    # It may have begun after the last launch.
+    skipped_some()
     program.finish()
     answer = host.query("kernels")
     (steps,) = host.query("steps")["steps"]
