@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <set>
 #include <string_view>
 
 #include "daemon/analysis/noise.h"
@@ -15,6 +14,8 @@ namespace {
 constexpr double kSigmas = 4;
 // Less than this may be the cost of recording.
 constexpr double kLeastStepChangeNs = 1000;
+// Means stray further than medians: by this much, as a logarithm.
+constexpr double kMeanMargin = 0.27;
 
 // Spans with explicit times may end in any step, or in none.
 bool MissesItsSteps(const Profile::Part& span) {
@@ -24,13 +25,8 @@ bool MissesItsSteps(const Profile::Part& span) {
 
 std::optional<CostPair> PairUp(const Profile& before, const Profile& after, const Profile::Key& key,
                                bool by_step) {
-  static const Profile::Part kAbsent;
-  const auto part_of = [&](const Profile& profile) -> const Profile::Part& {
-    const auto found = profile.parts.find(key);
-    return found == profile.parts.end() ? kAbsent : found->second;
-  };
-  const Profile::Part& earlier = part_of(before);
-  const Profile::Part& later = part_of(after);
+  const Profile::Part& earlier = before.PartOf(key);
+  const Profile::Part& later = after.PartOf(key);
   const bool in_steps = by_step && earlier.per_step.samples + later.per_step.samples > 0;
   if (in_steps && key.first == part::kSpan && (MissesItsSteps(earlier) || MissesItsSteps(later))) {
     return CostPair{key, earlier.per_call.Times(earlier.calls_per_step),
@@ -50,33 +46,75 @@ std::optional<CostPair> PairUp(const Profile& before, const Profile& after, cons
   return pair.Samples() > 0 && (!by_step || recurs) ? std::optional(pair) : std::nullopt;
 }
 
-std::optional<Change> FindUsualChange(const CostPair& pair, const Noise& noise, double least_ns) {
-  const double delta = pair.after.usual - pair.before.usual;
-  const double sure_delta =
-      pair.InBoth() ? pair.before.usual * std::expm1(noise.ShiftBeyond(pair)) : delta;
-  const double error = std::hypot(pair.before.usual_error, pair.after.usual_error);
-  if (sure_delta == 0 || std::abs(sure_delta) * pair.weight < least_ns ||
-      std::abs(delta) <= kSigmas * error) {
-    return {};
+std::vector<CostPair> PairAll(const Profile& before, const Profile& after, bool by_step) {
+  std::vector<CostPair> pairs;
+  const auto add = [&](const Profile::Key& key) {
+    if (auto pair = PairUp(before, after, key, by_step)) pairs.push_back(*std::move(pair));
+  };
+  for (const auto& [key, unused] : before.parts) add(key);
+  for (const auto& [key, unused] : after.parts) {
+    if (!before.parts.contains(key)) add(key);
   }
-  return Change{.key = pair.key, .before_ns = pair.before.usual, .after_ns = pair.after.usual};
+  return pairs;
 }
 
-// Finds what only some steps suffer from. So does a busy machine, hence `cpu_wait_ns`.
-std::optional<Change> FindMeanChange(const CostPair& pair, const Noise& noise, double least_ns,
-                                     double cpu_wait_ns) {
-  if (pair.before.mean <= 0 || pair.after.mean <= 0 || pair.Samples() < 10) return {};
-  const double delta = std::abs(pair.after.mean - pair.before.mean);
-  const double beyond_least =
-      std::abs((pair.after.mean - pair.after.least) - (pair.before.mean - pair.before.least));
-  const double shift = std::abs(std::log(pair.after.mean / pair.before.mean));
-  if (shift < std::abs(noise.drift()) + (2 * noise.floor()) + 0.2 || beyond_least < delta / 2 ||
-      delta <= kSigmas * std::hypot(pair.before.mean_error, pair.after.mean_error) ||
-      delta * pair.weight < (2 * least_ns) + cpu_wait_ns) {
-    return {};
+// The earlier step, or else all the earlier run's time.
+double WholeOf(const Profile& before, const std::vector<CostPair>& pairs, bool by_step) {
+  double sum_ns = 0;
+  for (const CostPair& pair : pairs) {
+    if (by_step && pair.key.first != part::kSpan && pair.key.first != part::kDagOp) continue;
+    sum_ns += pair.before.usual * pair.weight;
   }
-  return Change{
-      .key = pair.key, .before_ns = pair.before.mean, .after_ns = pair.after.mean, .by_mean = true};
+  // Spans on other threads, or with explicit times, can add up to more than the step.
+  return by_step ? std::max(before.sampled_step.usual, sum_ns) : sum_ns;
+}
+
+// What a change must exceed.
+struct Bar {
+  double LeastNs() const { return options.threshold * whole_ns; }
+  // What the run that was slower may have lost by waiting for a CPU.
+  double CpuWaitNs(double delta_ns) const {
+    const double share =
+        std::min(delta_ns > 0 ? options.cpu_wait_after : options.cpu_wait_before, 0.95);
+    return 2 * whole_ns * share / (1 - share);
+  }
+
+  const CompareOptions& options;
+  double whole_ns;
+  Noise noise;
+};
+
+bool UsuallyDiffers(const CostPair& pair, const Bar& bar) {
+  const double delta = pair.after.usual - pair.before.usual;
+  const double sure_delta =
+      pair.InBoth() ? pair.before.usual * std::expm1(bar.noise.ShiftBeyond(pair)) : delta;
+  return sure_delta != 0 && std::abs(sure_delta) * pair.weight >= bar.LeastNs() &&
+         std::abs(delta) > kSigmas * std::hypot(pair.before.usual_error, pair.after.usual_error);
+}
+
+// Finds what only some steps suffer from, as they do from a busy machine too.
+bool DiffersOnAverage(const CostPair& pair, const Bar& bar) {
+  if (pair.before.mean <= 0 || pair.after.mean <= 0 || pair.Samples() < 10) return false;
+  const double delta = pair.after.mean - pair.before.mean;
+  const double beyond_least = delta - (pair.after.least - pair.before.least);
+  const double shift = std::abs(std::log(pair.after.mean / pair.before.mean));
+  return shift >= std::abs(bar.noise.drift()) + bar.noise.floor() + kMeanMargin &&
+         std::abs(beyond_least) >= std::abs(delta) / 2 &&
+         std::abs(delta) > kSigmas * std::hypot(pair.before.mean_error, pair.after.mean_error) &&
+         std::abs(delta) * pair.weight >= (2 * bar.LeastNs()) + bar.CpuWaitNs(delta);
+}
+
+Change ChangeOf(const CostPair& pair, bool by_mean, const Bar& bar) {
+  const double before_ns = by_mean ? pair.before.mean : pair.before.usual;
+  const double after_ns = by_mean ? pair.after.mean : pair.after.usual;
+  return {pair.key, before_ns, after_ns, (after_ns - before_ns) * pair.weight / bar.whole_ns,
+          by_mean};
+}
+
+std::optional<Change> FindChange(const CostPair& pair, const Bar& bar) {
+  if (UsuallyDiffers(pair, bar)) return ChangeOf(pair, /*by_mean=*/false, bar);
+  if (DiffersOnAverage(pair, bar)) return ChangeOf(pair, /*by_mean=*/true, bar);
+  return std::nullopt;
 }
 
 bool WaitsForGpu(const Profile::Key& key) {
@@ -86,73 +124,92 @@ bool WaitsForGpu(const Profile::Key& key) {
           name == "aten::copy_" || name.starts_with("cudaMemcpy"));
 }
 
-// A slower kernel also shows in whatever waits for it, and a change of the step in its parts.
-void DropEchoes(std::vector<Change>& changes) {
-  double gpu_share = 0;
-  double cpu_share = 0;
+double SummedShare(const std::vector<Change>& changes, bool on_gpu) {
+  double share = 0;
   for (const Change& change : changes) {
-    if (change.key.first == part::kStep) continue;
-    const bool on_gpu = change.key.first == part::kKernel || change.key.first == part::kTransfer;
-    (on_gpu ? gpu_share : cpu_share) += change.share;
+    const std::string& kind = change.key.first;
+    if ((kind == part::kKernel || kind == part::kTransfer) == on_gpu) share += change.share;
   }
-  std::erase_if(changes, [&](const Change& change) {
-    if (WaitsForGpu(change.key)) return gpu_share / change.share > 0.5;
-    return change.key.first == part::kStep &&
-           std::max(cpu_share / change.share, gpu_share / change.share) > 0.5;
-  });
+  return share;
+}
+
+// The part of a step's change, of that share, that the changes account for.
+double ExplainedPart(const std::vector<Change>& changes, double share) {
+  return std::max({SummedShare(changes, false) / share, SummedShare(changes, true) / share, 0.0});
+}
+
+// The sampled steps are mostly the early ones, and so may miss what a run suffered from later. Only
+// spans are timed in all steps. With no operators to tell the machine's drift, one must double.
+std::optional<Change> FindUnsampledChange(const Profile& before, const Profile& after,
+                                          const std::vector<Change>& changes, const Bar& bar) {
+  const double delta_ns = after.steps.recorded.Quantile(0.5) - before.steps.recorded.Quantile(0.5);
+  const Profile& slow = delta_ns > 0 ? after : before;
+  const Profile& fast = delta_ns > 0 ? before : after;
+  if (slow.sampled_step.samples == slow.steps.count ||
+      std::abs(delta_ns) <= (bar.noise.floor() * bar.whole_ns) + bar.CpuWaitNs(delta_ns) ||
+      ExplainedPart(changes, delta_ns / bar.whole_ns) > 0.5) {
+    return std::nullopt;
+  }
+  const auto key = InnermostSlowerSpan(slow, fast, &Cost::usual,
+                                       std::max(std::abs(delta_ns) / 2, bar.LeastNs()));
+  if (!key || slow.PartOf(*key).whole_per_step.usual < 2 * fast.PartOf(*key).whole_per_step.usual) {
+    return std::nullopt;
+  }
+  return ChangeOf({*key, before.PartOf(*key).whole_per_step, after.PartOf(*key).whole_per_step},
+                  /*by_mean=*/false, bar);
+}
+
+// Time that was lost or gained outside all that has a name.
+std::optional<Change> FindStepChange(const Cost& before, const Cost& after,
+                                     const std::vector<Change>& changes, const Bar& bar) {
+  if (std::abs(after.usual - before.usual) < kLeastStepChangeNs) return std::nullopt;
+  CostPair pair{{part::kStep, "step"}, before, after};
+  std::optional<Change> change = FindChange(pair, bar);
+  if (!change) return std::nullopt;
+  const double delta_ns = change->after_ns - change->before_ns;
+  const double explained = ExplainedPart(changes, change->share);
+  // A step holds all the waiting, even where none of its parts does in most steps.
+  if (explained > 0.5 || std::abs(delta_ns) * (1 - explained) < bar.CpuWaitNs(delta_ns))
+    return std::nullopt;
+  pair.after = after.Times(1 - (explained * delta_ns / change->after_ns));
+  return FindChange(pair, bar) ? change : std::nullopt;
 }
 
 }  // namespace
 
 Comparison Compare(const Profile& before, const Profile& after, const CompareOptions& options) {
-  Comparison comparison{.by_step =
-                            before.sampled_step.samples > 0 && after.sampled_step.samples > 0};
-  std::set<Profile::Key> keys;
-  for (const Profile* profile : {&before, &after}) {
-    for (const auto& [key, unused] : profile->parts) keys.insert(key);
-  }
-  std::vector<CostPair> pairs;
-  double whole_ns = 0;
-  double spans_ns = 0;
-  for (const Profile::Key& key : keys) {
-    if (auto pair = PairUp(before, after, key, comparison.by_step)) {
-      whole_ns += pair->before.usual * pair->weight;
-      if (key.first == part::kSpan || key.first == part::kDagOp) {
-        spans_ns += pair->before.usual * pair->weight;
-      }
-      pairs.push_back(*std::move(pair));
-    }
-  }
-  // Spans on other threads, or with explicit times, can add up to more than the step.
-  if (comparison.by_step) whole_ns = std::max(before.sampled_step.usual, spans_ns);
-  comparison.compared = pairs.size();
+  const bool by_step = before.sampled_step.samples > 0 && after.sampled_step.samples > 0;
+  const std::vector<CostPair> pairs = PairAll(before, after, by_step);
+  const double whole_ns = WholeOf(before, pairs, by_step);
+  Comparison comparison{.by_step = by_step, .compared = pairs.size()};
   if (whole_ns <= 0) return comparison;
 
-  const Noise noise(pairs, whole_ns, options.same_settings);
-  comparison.drift = std::exp(noise.drift());
-  comparison.noise_floor = std::expm1(noise.floor());
-  if (comparison.by_step &&
-      std::abs(after.sampled_step.usual - before.sampled_step.usual) >= kLeastStepChangeNs) {
-    pairs.push_back({{part::kStep, "step"}, before.sampled_step, after.sampled_step});
-  }
-  const double least_ns = options.threshold * whole_ns;
-  const double wait_share = std::min(options.cpu_wait_share, 0.95);
-  const double cpu_wait_ns = 2 * whole_ns * wait_share / (1 - wait_share);
+  const Bar bar{options, whole_ns, Noise(pairs, whole_ns, options.same_settings)};
+  comparison.drift = std::exp(bar.noise.drift());
+  comparison.noise_floor = std::expm1(bar.noise.floor());
+  std::vector<Change>& changes = comparison.changes;
   for (const CostPair& pair : pairs) {
-    std::optional<Change> change = FindUsualChange(pair, noise, least_ns);
-    if (!change) change = FindMeanChange(pair, noise, least_ns, cpu_wait_ns);
+    std::optional<Change> change = FindChange(pair, bar);
     if (!change) continue;
-    change->share = (change->after_ns - change->before_ns) * pair.weight / whole_ns;
-    // A step holds all the waiting, even where none of its parts does in most steps.
-    if (pair.key.first == part::kStep && std::abs(change->share) * whole_ns < cpu_wait_ns) continue;
-    if (comparison.by_step) {
+    if (by_step) {
       change->before_ns *= pair.weight;
       change->after_ns *= pair.weight;
     }
-    comparison.changes.push_back(*std::move(change));
+    changes.push_back(*std::move(change));
   }
-  DropEchoes(comparison.changes);
-  std::ranges::stable_sort(comparison.changes, std::greater(),
+  if (by_step) {
+    if (auto change = FindUnsampledChange(before, after, changes, bar)) {
+      std::erase_if(changes, [&](const Change& other) { return other.key == change->key; });
+      changes.push_back(*std::move(change));
+    } else if ((change = FindStepChange(before.sampled_step, after.sampled_step, changes, bar))) {
+      changes.push_back(*std::move(change));
+    }
+  }
+  // A slower kernel also shows in whatever waits for it.
+  std::erase_if(changes, [gpu_share = SummedShare(changes, true)](const Change& change) {
+    return WaitsForGpu(change.key) && gpu_share / change.share > 0.5;
+  });
+  std::ranges::stable_sort(changes, std::greater(),
                            [](const Change& change) { return std::abs(change.share); });
   return comparison;
 }

@@ -30,8 +30,9 @@ struct Comparison {
 struct CompareOptions {
   // The least Change::share.
   double threshold = 0;
-  // The share of its time that each run was ready but waited for a CPU; the larger of the two.
-  double cpu_wait_share = 0;
+  // The share of its time that each run was ready but waited for a CPU.
+  double cpu_wait_before = 0;
+  double cpu_wait_after = 0;
   // Versions and thread counts agree, so that they cannot explain a change of everything.
   bool same_settings = false;
 };

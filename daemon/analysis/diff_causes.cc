@@ -19,7 +19,8 @@
 namespace ringside::analysis {
 namespace {
 
-using NameSet = std::set<std::string>;
+// Sorted.
+using NameSet = std::vector<std::string>;
 
 constexpr size_t kMostNamesInCause = 10;
 
@@ -28,7 +29,7 @@ std::map<std::string, std::string> SettingsOf(const Launch& launch) {
   std::map<std::string, std::string> settings = JoinFacts(launch.processes);
   std::erase_if(settings, [](const auto& fact) {
     return fact.first == "torch.operators" || fact.first == "process.stopped" ||
-           fact.first.ends_with(".uuid");
+           fact.first.starts_with("sampler.") || fact.first.ends_with(".uuid");
   });
   uint32_t threads = 0;
   std::set<int32_t> ranks;
@@ -108,19 +109,20 @@ void CompareNames(const std::string& what, const NameSet& before, const NameSet&
 
 absl::StatusOr<NameSet> ReadNames(const Context& run, const char* kind, const char* measure) {
   RINGSIDE_ASSIGN_OR_RETURN(
-      const store::RankedNames ranked,
-      run.snapshot().TopNames(run.scopes(), run.RowsOf(kind), {.measure = measure}));
-  return NameSet(ranked.names.begin(), ranked.names.end());
+      store::RankedNames ranked,
+      run.snapshot().TopNames(run.scopes(), run.RowsOf(kind),
+                              {.measure = measure, .order = store::Ranking::Order::kName}));
+  return std::move(ranked.names);
 }
 
 absl::StatusOr<NameSet> ReadGraphNames(const Context& run) {
   v1::GraphsResponse response;
   RINGSIDE_RETURN_IF_ERROR(ViewGraphs(run, {}, response));
-  NameSet names;
+  std::set<std::string> names;
   for (const v1::Graph& graph : response.graphs()) {
     names.insert(absl::StrCat(graph.name(), " (", graph.hash().substr(0, 8), ")"));
   }
-  return names;
+  return NameSet(names.begin(), names.end());
 }
 
 // Without steps, the usual ratio of counts stands for the runs' lengths.
@@ -181,7 +183,7 @@ absl::Status FindCauses(const ComparedRun& before, const ComparedRun& after,
   const auto spans_of = [](const Profile& profile) {
     NameSet names;
     for (const auto& [key, unused] : profile.parts) {
-      if (key.first == part::kSpan) names.insert(key.second);
+      if (key.first == part::kSpan) names.push_back(key.second);
     }
     return names;
   };

@@ -6,11 +6,13 @@
 
 #include "daemon/analysis/diff_causes.h"
 #include "daemon/analysis/messages.h"
+#include "daemon/analysis/ranks.h"
 #include "daemon/analysis/views.h"
 #include "daemon/model/gpu.h"
 #include "daemon/model/kinds.h"
 #include "daemon/model/status_macros.h"
 #include "ringside/v1/diff.pb.h"
+#include "ringside/v1/ranks.pb.h"
 
 namespace ringside::analysis {
 namespace {
@@ -48,9 +50,40 @@ absl::StatusOr<Launch> FindRunBefore(const Context& context, const Launch& after
                                           "' has no earlier run to compare with"));
 }
 
-absl::StatusOr<ComparedRun> ReadRun(const Context& context, Launch launch, Coverage& coverage,
+// All of them without a rank.
+std::vector<store::StoredScope> ScopesOfRank(const Launch& launch, std::optional<int32_t> rank) {
+  std::vector<store::StoredScope> scopes = launch.scopes;
+  std::erase_if(scopes, [&](const auto& stored) { return rank && stored.scope.rank != rank; });
+  return scopes;
+}
+
+// The rank to compare alone, if either run has a straggler. In a mix of all ranks, the waits for it
+// would outweigh their cause.
+absl::StatusOr<std::optional<int32_t>> PickStraggler(const Context& context, const Launch& before,
+                                                     const Launch& after, Findings& causes) {
+  for (const auto& [launch, other] : {std::pair(&after, &before), std::pair(&before, &after)}) {
+    v1::RanksResponse compared;
+    RINGSIDE_RETURN_IF_ERROR(CompareRanks(context, *launch, compared));
+    const auto worst = std::ranges::max_element(compared.ranks(), {}, &v1::RankStats::lost_ns);
+    if (worst == compared.ranks().end() || !worst->has_lost_ns() ||
+        ScopesOfRank(*other, worst->rank()).empty()) {
+      continue;
+    }
+    AddFinding(
+        {.kind = "straggler",
+         .summary = absl::StrCat("Only rank ", worst->rank(), " is compared: it holds up the ",
+                                 launch == &after ? "later" : "earlier", " run."),
+         .fix = "ringside ranks --run " + launch->scope().run},
+        causes);
+    return worst->rank();
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<ComparedRun> ReadRun(const Context& context, Launch launch,
+                                    std::optional<int32_t> rank, Coverage& coverage,
                                     v1::DiffSide& side) {
-  Context run = context.Narrowed(launch.scopes);
+  Context run = context.Narrowed(ScopesOfRank(launch, rank));
   RINGSIDE_ASSIGN_OR_RETURN(Profile profile, ReadProfile(run, coverage));
   side.set_job(launch.scope().job);
   side.set_run(launch.scope().run);
@@ -99,16 +132,19 @@ absl::Status ViewDiff(const Context& context, const v1::DiffRequest& request,
                                                 ? FindRun(context, request.before())
                                                 : FindRunBefore(context, later));
   Coverage coverage;
-  RINGSIDE_ASSIGN_OR_RETURN(const ComparedRun before, ReadRun(context, std::move(earlier), coverage,
-                                                              *response.mutable_before()));
-  RINGSIDE_ASSIGN_OR_RETURN(const ComparedRun after, ReadRun(context, std::move(later), coverage,
-                                                             *response.mutable_after()));
+  RINGSIDE_ASSIGN_OR_RETURN(const std::optional<int32_t> rank,
+                            PickStraggler(context, earlier, later, *response.mutable_causes()));
+  RINGSIDE_ASSIGN_OR_RETURN(
+      const ComparedRun before,
+      ReadRun(context, std::move(earlier), rank, coverage, *response.mutable_before()));
+  RINGSIDE_ASSIGN_OR_RETURN(const ComparedRun after, ReadRun(context, std::move(later), rank,
+                                                             coverage, *response.mutable_after()));
 
   const Comparison comparison =
       Compare(before.profile, after.profile,
               {.threshold = threshold,
-               .cpu_wait_share = std::max(CpuWaitShare(before.launch.processes).value_or(0),
-                                          CpuWaitShare(after.launch.processes).value_or(0)),
+               .cpu_wait_before = CpuWaitShare(before.launch.processes).value_or(0),
+               .cpu_wait_after = CpuWaitShare(after.launch.processes).value_or(0),
                .same_settings = HaveSameSettings(before.launch, after.launch)});
   response.set_unit(comparison.by_step ? "step" : "call");
   response.set_drift(comparison.drift);

@@ -11,19 +11,27 @@ namespace {
 
 // Histograms cannot tell less apart.
 constexpr double kLeastShift = 0.04;
+constexpr double kLeastSpread = 0.01;
+// Where times vary more than this within runs, their low end still repeats this well.
+constexpr double kMostFloorWithinRuns = 0.24;
+// How much further than its light names the machine may move a program's heavy ones.
+constexpr double kMostUnevenDrift = 0.3;
 // Names under this share of the whole are too light to judge the others by.
 constexpr double kLightShare = 0.002;
 // With fewer names, a majority says nothing; with many, not all can have changed.
 constexpr size_t kFewNames = 5;
 constexpr size_t kManyNames = 20;
 
-// A value and its weight.
-using Votes = std::vector<std::pair<double, double>>;
-
-double WeightedMedian(Votes votes) {
-  std::ranges::sort(votes);
+// Heavier names count more, but no one of them decides.
+template <typename Function>
+double WeightedMedian(const std::vector<const CostPair*>& pairs, Function value_of) {
+  std::vector<std::pair<double, double>> votes;
   double left = 0;
-  for (const auto& [value, weight] : votes) left += weight / 2;
+  for (const CostPair* pair : pairs) {
+    votes.emplace_back(value_of(*pair), std::sqrt(pair->before.usual * pair->weight));
+    left += votes.back().second / 2;
+  }
+  std::ranges::sort(votes);
   for (const auto& [value, weight] : votes) {
     left -= weight;
     if (left <= 0) return value;
@@ -31,77 +39,70 @@ double WeightedMedian(Votes votes) {
   return 0;
 }
 
-double ShiftAt(const CostPair& pair, double Cost::* level) {
-  return std::log(pair.after.*level / pair.before.*level);
+double UsualShiftOf(const CostPair& pair) { return std::log(pair.after.usual / pair.before.usual); }
+
+double ShiftOf(const CostPair& pair) {
+  return (std::log(pair.after.low / pair.before.low) + UsualShiftOf(pair)) / 2;
 }
 
 double SpreadOf(const CostPair& pair) {
-  return std::log(
-      std::max(pair.before.high / pair.before.least, pair.after.high / pair.after.least));
+  return std::log(pair.before.high / pair.before.least * pair.after.high / pair.after.least) / 2;
 }
 
 }  // namespace
 
 Noise::Noise(std::span<const CostPair> pairs, double whole_ns, bool same_settings) {
   std::vector<const CostPair*> heavy;
-  std::vector<double> spreads;
   std::vector<double> all_shifts;
   for (const CostPair& pair : pairs) {
     if (!pair.InBoth()) continue;
-    all_shifts.push_back(ShiftAt(pair, &Cost::usual));
-    if (pair.before.usual * pair.weight < kLightShare * whole_ns) continue;
-    heavy.push_back(&pair);
-    spreads.push_back(SpreadOf(pair));
+    all_shifts.push_back(UsualShiftOf(pair));
+    if (pair.before.usual * pair.weight >= kLightShare * whole_ns) heavy.push_back(&pair);
   }
-  jitter_ = Median(spreads);
-  most_rise_ = most_fall_ = kLeastShift + std::min(2 * jitter_, 0.3);
+  jitter_ = WeightedMedian(heavy, SpreadOf);
+  most_rise_ = most_fall_ = kLeastShift + std::min(2 * jitter_, kMostUnevenDrift);
   if (all_shifts.size() >= kManyNames && same_settings) {
     // Most names of a large program are light ones, whose time does not depend on its data.
-    const double machine = Median(all_shifts);
+    const double machine = Median(std::move(all_shifts));
     const double most = kLeastShift + (15 * jitter_);
-    most_rise_ = std::min(most, 0.3 + (1.5 * std::max(machine, 0.0)));
-    most_fall_ = std::min(most, 0.3 + (1.5 * std::max(-machine, 0.0)));
+    most_rise_ = std::min(most, kMostUnevenDrift + (1.5 * std::max(machine, 0.0)));
+    most_fall_ = std::min(most, kMostUnevenDrift + (1.5 * std::max(-machine, 0.0)));
   }
   if (heavy.size() < kFewNames) return;
 
-  scatter_ = INFINITY;
-  for (const Level level : {&Cost::usual, &Cost::low, &Cost::least}) {
-    Votes votes;
-    for (const CostPair* pair : heavy) {
-      votes.emplace_back(ShiftAt(*pair, level), std::sqrt(pair->before.usual * pair->weight));
-    }
-    const double drift = WeightedMedian(votes);
-    for (auto& [shift, weight] : votes) shift = std::abs(shift - drift);
-    const double scatter = WeightedMedian(std::move(votes));
-    if (scatter >= scatter_) continue;
-    level_ = level;
-    scatter_ = scatter;
-    drift_ = drift;
-  }
+  drift_ = WeightedMedian(heavy, ShiftOf);
+  scatter_ = WeightedMedian(heavy, [&](const CostPair& pair) {
+    return std::abs(ShiftOf(pair) - (drift_ * ExposureFor(SpreadOf(pair))));
+  });
   // What moved further than the machine can explain is no evidence of the machine.
   if (drift_ > most_rise_ - kLeastShift || -drift_ > most_fall_ - kLeastShift) drift_ = 0;
 }
 
-double Noise::FloorFor(double exposure) const {
-  const double floor =
-      std::max(4.5 * scatter_ * exposure, std::clamp(2 * jitter_, kLeastShift, 0.15));
-  return std::min(floor, std::max(most_rise_, most_fall_));
+double Noise::ExposureFor(double spread) const {
+  const double ratio = (spread + kLeastSpread) / (jitter_ + kLeastSpread);
+  return ratio < 0.25 ? 0.3 : std::sqrt(std::clamp(ratio, 1.0, 8.0));
+}
+
+double Noise::FloorFor(double spread) const {
+  const double shared = std::min(ExposureFor(spread), 1.0);
+  const double within_runs =
+      std::min(kLeastShift + spread + (shared * jitter_), kMostFloorWithinRuns);
+  return std::min(std::max(within_runs, 3 * shared * scatter_), std::max(most_rise_, most_fall_));
 }
 
 double Noise::ShiftBeyond(const CostPair& pair) const {
-  const double shift = ShiftAt(pair, level_);
-  const double sign = shift < 0 ? -1 : 1;
-  const double size = std::min(sign * shift, sign * ShiftAt(pair, &Cost::usual));
+  const double sign = ShiftOf(pair) < 0 ? -1 : 1;
+  const double shift = sign * ShiftOf(pair);
+  const double size = std::min(shift, sign * UsualShiftOf(pair));
   if (size < kLeastShift) return 0;
 
-  // What stays steady while all else jitters, such as a wait or a kernel, feels little of the
-  // drift.
-  const double exposure = SpreadOf(pair) < jitter_ / 4 ? 0.3 : 1;
-  const double drift = sign * drift_ * exposure;
-  const double bar = std::min(drift + FloorFor(exposure), sign > 0 ? most_rise_ : most_fall_);
+  const double spread = SpreadOf(pair);
+  const double most = sign > 0 ? most_rise_ : most_fall_;
+  const double drift = std::min(sign * drift_ * ExposureFor(spread), most - kLeastShift);
   // A few samples say little of their own spread.
-  if (sign * shift < bar + (0.5 / static_cast<double>(pair.Samples()))) return 0;
-  return sign * std::min(size, (sign * shift) - drift);
+  const double doubt = 0.5 / static_cast<double>(pair.Samples());
+  if (shift < std::min(drift + FloorFor(spread), most) + doubt) return 0;
+  return sign * std::min(size, shift - drift);
 }
 
 }  // namespace ringside::analysis

@@ -22,9 +22,10 @@ struct CostPair {
   double weight = 1;
 };
 
-// Most names do not change, so what they do together is the machine's drift, and how they scatter
-// round it is the noise floor. That is believed only as far as the runs also vary within
-// themselves: on a steady machine, a shift of everything is a change.
+// Most names do not change, so what they do together is the machine's drift. How a name varies
+// within a run tells how much of the machine it feels: one that is bound by memory feels its
+// neighbours most, and a wait hardly at all. On a steady machine, a shift of everything is a
+// change.
 class Noise {
  public:
   Noise(std::span<const CostPair> pairs, double whole_ns, bool same_settings);
@@ -32,18 +33,17 @@ class Noise {
   // The part of the pair's shift that is not drift; 0 unless it stands out. Only if InBoth.
   double ShiftBeyond(const CostPair& pair) const;
 
+  // Of the usual name.
   double drift() const { return drift_; }
-  double floor() const { return FloorFor(1); }
+  double floor() const { return FloorFor(jitter_); }
 
  private:
-  using Level = double Cost::*;
+  // For a name with that spread: how many times the drift it follows, and how far it may stray.
+  double ExposureFor(double spread) const;
+  double FloorFor(double spread) const;
 
-  // `exposure` is the share of the machine's noise that reaches a name.
-  double FloorFor(double exposure) const;
-
-  // The percentile on which the runs agree best.
-  Level level_ = &Cost::low;
   double drift_ = 0;
+  // How far the usual name is from its share of the drift.
   double scatter_ = 0;
   // The usual name's spread within a run.
   double jitter_ = 0;

@@ -1,6 +1,7 @@
 #include "daemon/analysis/profile.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "daemon/analysis/messages.h"
 #include "daemon/model/dag.h"
@@ -11,7 +12,7 @@
 namespace ringside::analysis {
 namespace {
 
-using MeasuresByName = std::map<Profile::Key, std::map<std::string, model::Aggregate>>;
+using Measures = std::map<std::string_view, model::Aggregate>;
 
 const char* PartOfRow(const model::Row& row) {
   if (row.kind == model::kind::kKernel) return part::kKernel;
@@ -24,20 +25,54 @@ const char* PartOfRow(const model::Row& row) {
   return sampled ? part::kOperator : part::kSpan;
 }
 
-absl::StatusOr<MeasuresByName> ReadMeasures(const Context& context, std::string_view kind,
-                                            std::vector<std::string> measures, Coverage& coverage) {
+// Calls `use(key, measures)` for each part of that kind.
+template <typename Function>
+absl::Status ReadMeasures(const Context& context, const char* kind,
+                          std::vector<std::string> measures, Coverage& coverage, Function use) {
   RINGSIDE_ASSIGN_OR_RETURN(
       const store::RowSet found,
-      context.snapshot().Rows(context.scopes(),
-                              context.RowsOf(std::string(kind), std::move(measures))));
+      context.snapshot().Rows(context.scopes(), context.RowsOf(kind, std::move(measures))));
   coverage.Add(found.basis);
-  MeasuresByName names;
-  for (const store::GroupedRow& grouped : found.rows) {
-    const model::Row& row = grouped.row;
-    names[{PartOfRow(row), row.name}][row.measure].Merge(row.aggregate);
-    if (row.measure == model::measure::kTime) coverage.Add(row.aggregate);
+  for (auto next = found.rows.begin(); next != found.rows.end();) {
+    const std::string& name = next->row.name;
+    std::map<std::string_view, Measures> by_part;
+    for (; next != found.rows.end() && next->row.name == name; ++next) {
+      const model::Row& row = next->row;
+      by_part[PartOfRow(row)][row.measure].Merge(row.aggregate);
+      if (row.measure == model::measure::kTime) coverage.Add(row.aggregate);
+    }
+    for (auto& [part, of_part] : by_part) use(Profile::Key(part, name), of_part);
   }
-  return names;
+  return absl::OkStatus();
+}
+
+struct StepCounts {
+  uint64_t all = 0;
+  // Without the warm-up.
+  uint64_t usual = 0;
+  // Of those, the ones in which all operators were recorded, and all GPU work.
+  uint64_t sampled = 0;
+  uint64_t on_gpu = 0;
+};
+
+Profile::Part DescribePart(std::string_view kind, Measures& measures, const StepCounts& steps) {
+  namespace measure = model::measure;
+  const bool nests = kind == part::kSpan || kind == part::kOperator;
+  const uint64_t units = nests ? steps.sampled : steps.on_gpu;
+  const model::Aggregate& time = measures[measure::kTime];
+  const double own_share =
+      nests && TotalOf(time) > 0 ? TotalOf(measures[measure::kSelf]) / TotalOf(time) : 1;
+  // Calls are counted in the warm-up too, which comes within the budget's head start.
+  const uint64_t watched_steps = kind == part::kSpan || kind == part::kDagOp
+                                     ? steps.all
+                                     : units + steps.all - std::min(steps.all, steps.usual);
+  const model::Distribution& whole = measures[measure::kPerStep].recorded;
+  return {.per_step = Cost::Of(nests ? measures[measure::kSelfPerStep].recorded : whole, units),
+          .per_call = Cost::Of(time.recorded, time.recorded.count).Times(own_share),
+          .whole_per_step = Cost::Of(whole, kind == part::kSpan ? steps.usual : 0),
+          .calls = time.count,
+          .calls_per_step = static_cast<double>(time.count) /
+                            static_cast<double>(std::max<uint64_t>(watched_steps, 1))};
 }
 
 }  // namespace
@@ -47,46 +82,51 @@ bool Profile::Has(const std::string& kind) const {
   return first != parts.end() && first->first.first == kind;
 }
 
-absl::StatusOr<Profile> ReadProfile(const Context& context, Coverage& coverage) {
-  namespace measure = model::measure;
-  RINGSIDE_ASSIGN_OR_RETURN(
-      MeasuresByName step_rows,
-      ReadMeasures(context, model::kind::kStep,
-                   {measure::kTime, measure::kUsual, measure::kUsualSampled, measure::kUsualGpu},
-                   coverage));
-  auto& steps = step_rows[{part::kStep, model::kind::kStepName}];
-  const uint64_t all_steps = steps[measure::kTime].count;
-  const uint64_t sampled_steps = steps[measure::kUsualSampled].count;
-  Profile profile{.steps = steps[measure::kUsual],
-                  .sampled_step = Cost::Of(steps[measure::kUsualSampled].recorded, sampled_steps)};
-  // Calls are counted in the warm-up too, which comes within the budget's head start.
-  const uint64_t warmup_steps = all_steps - std::min(all_steps, profile.steps.count);
+const Profile::Part& Profile::PartOf(const Key& key) const {
+  static const Part kAbsent;
+  const auto found = parts.find(key);
+  return found == parts.end() ? kAbsent : found->second;
+}
 
-  for (const std::string_view kind :
-       {model::kind::kSpan, model::kind::kKernel, model::kind::kTransfer, model::kind::kDagOp}) {
+absl::StatusOr<Profile> ReadProfile(const Context& context, Coverage& coverage) {
+  namespace kind = model::kind;
+  namespace measure = model::measure;
+  Profile profile;
+  StepCounts steps;
+  RINGSIDE_RETURN_IF_ERROR(ReadMeasures(
+      context, kind::kStep,
+      {measure::kTime, measure::kUsual, measure::kUsualSampled, measure::kUsualGpu}, coverage,
+      [&](const Profile::Key& /*key*/, Measures& measures) {
+        steps = {measures[measure::kTime].count, measures[measure::kUsual].count,
+                 measures[measure::kUsualSampled].count, measures[measure::kUsualGpu].count};
+        profile.steps = measures[measure::kUsual];
+        profile.sampled_step = Cost::Of(measures[measure::kUsualSampled].recorded, steps.sampled);
+      }));
+  for (const char* of : {+kind::kSpan, +kind::kKernel, +kind::kTransfer, +kind::kDagOp}) {
     // PyTorch's DAGs are made of the operators that are already there.
-    if (kind == model::kind::kDagOp && profile.Has(part::kOperator)) continue;
-    const bool is_span = kind == model::kind::kSpan;
-    const char* const per_step = is_span ? measure::kSelfPerStep : measure::kPerStep;
-    const uint64_t units = is_span ? sampled_steps : steps[measure::kUsualGpu].count;
-    RINGSIDE_ASSIGN_OR_RETURN(
-        MeasuresByName names,
-        ReadMeasures(context, kind, {measure::kTime, measure::kSelf, per_step}, coverage));
-    for (auto& [key, measures] : names) {
-      const model::Aggregate& time = measures[measure::kTime];
-      const double own_share =
-          is_span && TotalOf(time) > 0 ? TotalOf(measures[measure::kSelf]) / TotalOf(time) : 1;
-      const bool in_every_step = key.first == part::kSpan || key.first == part::kDagOp;
-      const uint64_t watched_steps = in_every_step ? all_steps : units + warmup_steps;
-      profile.parts[key] = {
-          .per_step = Cost::Of(measures[per_step].recorded, units),
-          .per_call = Cost::Of(time.recorded, time.recorded.count).Times(own_share),
-          .calls = time.count,
-          .calls_per_step = static_cast<double>(time.count) /
-                            static_cast<double>(std::max<uint64_t>(watched_steps, 1))};
-    }
+    if (std::string_view(of) == kind::kDagOp && profile.Has(part::kOperator)) continue;
+    RINGSIDE_RETURN_IF_ERROR(ReadMeasures(
+        context, of, {measure::kTime, measure::kSelf, measure::kPerStep, measure::kSelfPerStep},
+        coverage, [&](const Profile::Key& key, Measures& measures) {
+          profile.parts.emplace_hint(profile.parts.end(), key,
+                                     DescribePart(key.first, measures, steps));
+        }));
   }
   return profile;
+}
+
+std::optional<Profile::Key> InnermostSlowerSpan(const Profile& slow, const Profile& fast,
+                                                double Cost::* figure, double excess_ns) {
+  std::optional<Profile::Key> innermost;
+  double shortest_ns = INFINITY;
+  for (const auto& [key, part] : slow.parts) {
+    const double time_ns = part.whole_per_step.*figure;
+    if (time_ns < shortest_ns && time_ns - fast.PartOf(key).whole_per_step.*figure > excess_ns) {
+      innermost = key;
+      shortest_ns = time_ns;
+    }
+  }
+  return innermost;
 }
 
 }  // namespace ringside::analysis

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -32,12 +33,16 @@ struct Profile {
     // Outside its children, which so get the blame for their own changes.
     Cost per_step;
     Cost per_call;
+    // Of a span alone: with its children, and in all steps, sampled or not.
+    Cost whole_per_step;
     uint64_t calls = 0;
     // Over the steps in which it could have been seen.
     double calls_per_step = 0;
   };
 
   bool Has(const std::string& kind) const;
+  // One that is absent costs nothing.
+  const Part& PartOf(const Key& key) const;
 
   // The steps after the warm-up.
   model::Aggregate steps;
@@ -48,6 +53,11 @@ struct Profile {
 
 // Adds the events that it read to `coverage`.
 absl::StatusOr<Profile> ReadProfile(const Context& context, Coverage& coverage);
+
+// The shortest span that, with its children, takes `excess_ns` more of a step in `slow` than in
+// `fast`. Unlike own times, this also sees into the steps that were not sampled.
+std::optional<Profile::Key> InnermostSlowerSpan(const Profile& slow, const Profile& fast,
+                                                double Cost::* figure, double excess_ns);
 
 // A span that is a collective of PyTorch, or that its name says is one. For RE2.
 inline constexpr char kCollectivePattern[] =

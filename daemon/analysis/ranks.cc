@@ -129,6 +129,7 @@ absl::Status CountCollectives(const Context& run, RanksByNumber& ranks) {
 
 absl::StatusOr<std::vector<Rank>> ReadRanks(const Context& run, const Launch& launch) {
   RanksByNumber by_number = ListRanks(launch);
+  if (by_number.empty()) return std::vector<Rank>();
   RINGSIDE_RETURN_IF_ERROR(ReadTimes(run, by_number));
   RINGSIDE_RETURN_IF_ERROR(CountCollectives(run, by_number));
   std::vector<Rank> ranks;

@@ -87,24 +87,27 @@ absl::StatusOr<std::string> BlameSpan(const Context& run, const Rank& rank, cons
                                       const Lag& lag) {
   Coverage unused;
   RINGSIDE_ASSIGN_OR_RETURN(const Profile own, ReadProfile(run.Narrowed(rank.scopes), unused));
-  RINGSIDE_ASSIGN_OR_RETURN(Profile other, ReadProfile(run.Narrowed(usual.scopes), unused));
+  RINGSIDE_ASSIGN_OR_RETURN(const Profile other, ReadProfile(run.Narrowed(usual.scopes), unused));
   std::string name;
   double most_ns = lag.ns / 3;
   for (const auto& [key, part] : own.parts) {
-    const double excess_ns = Excess(part.per_step, other.parts[key].per_step, lag.by_mean);
+    const double excess_ns = Excess(part.per_step, other.PartOf(key).per_step, lag.by_mean);
     if (excess_ns > most_ns) {
       name = key.second;
       most_ns = excess_ns;
     }
   }
-  return name;
+  if (!name.empty()) return name;
+  const auto span =
+      InnermostSlowerSpan(own, other, lag.by_mean ? &Cost::mean : &Cost::usual, lag.ns / 2);
+  return span ? span->second : "";
 }
 
 void AddStragglerFinding(const Rank& rank, const Rank& usual, const Lag& lag,
                          const v1::RankStats& stats, v1::RanksResponse& response) {
   const auto both = [&](const Cost& own, const Cost& other) {
-    return absl::StrCat(DurationText(Figure(own, lag.by_mean)), " a step, rank ", usual.number, " ",
-                        DurationText(Figure(other, lag.by_mean)));
+    return absl::StrCat(DurationText(Figure(own, lag.by_mean)), " a step, against rank ",
+                        usual.number, "'s ", DurationText(Figure(other, lag.by_mean)));
   };
   std::string summary = absl::StrCat(
       "Rank ", rank.number, " on ", stats.host(), " is a straggler: it loses ",
@@ -148,7 +151,7 @@ absl::Status FindStragglers(const Context& run, const std::vector<Rank>& ranks,
     const PhaseBlame blame = BlamePhase(*rank, usual, lag.by_mean);
     const bool in_phases = blame.all_ns.value_or(0) >= lag.ns / 2;
     const bool phases_known = rank->phases[model::kOther].samples > 0;
-    if (phases_known && !in_phases && !rank->waits_on_gpu) continue;
+    if (synchronous && phases_known && !in_phases && !rank->waits_on_gpu) continue;
 
     v1::RankStats& stats = *response.mutable_ranks(static_cast<int>(rank - ranks.data()));
     stats.set_straggler(true);

@@ -1,67 +1,66 @@
 #!/usr/bin/env python3
 """How often `ringside diff` raises a false alarm, and how often it finds a real regression.
 
-Each trial is three real PyTorch runs: two identical ones, and one in which an operator that holds
-10% of the step has 50% more work. Run it with a Python that has PyTorch.
+Each trial is three real PyTorch runs, one after the other: two identical ones, and one in which an
+operator that holds 10% of the step has 50% more work. The trials take turns among the operators
+and models of diff_model.py. Run it with a Python that has PyTorch.
 """
 
 import argparse
-import json
-import os
-import subprocess
+import contextlib
 import sys
-import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-RINGSIDE = Path(os.environ.get("RINGSIDE_BUILD_DIR", HERE.parents[1] / "build"), "bin", "ringside")
-MODEL = [sys.executable, HERE / "diff_model.py"]
+from verdicts import show
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+from harness import Host
+
+MODEL = [sys.executable, Path(__file__).with_name("diff_model.py")]
+OPERATORS = ["erfinv", "bmm", "neg_"]
 
 
-def launch(elements_by_job, together):
-    running = []
-    for job, elements in elements_by_job.items():
-        command = [RINGSIDE, "run", "--job", job, "--", *MODEL, str(elements)]
-        running.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-        if not together:
-            running[-1].wait()
-    assert all(process.wait() == 0 for process in running)
-
-
-def regressions(before, after):
-    command = [RINGSIDE, "diff", before, after, "--json"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode in (0, 1), result.stderr
-    return [change["name"] for change in json.loads(result.stdout)["regressions"]]
+def regressions(host, before, after):
+    return [
+        change["name"] for change in host.query("diff", before, after, status=None)["regressions"]
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--store", help="keep the runs in this folder")
-    parser.add_argument(
-        "--together",
-        action="store_true",
-        help="run a trial's jobs at once on one core, for a machine whose speed keeps changing",
-    )
     options = parser.parse_args()
-    if options.together:
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["RINGSIDE_RUNTIME_DIR"] = f"{folder}/run"
-        os.environ["RINGSIDE_STATE_DIR"] = options.store or f"{folder}/state"
-        elements = int(subprocess.check_output(MODEL))
-        false_alarms = found = 0
+    false_alarms = found = 0
+    with contextlib.closing(Host()) as host:
+        host.env["RINGSIDE_STATE_DIR"] = options.store or host.state_dir
+        sizes = {operator: int(host.execute(*MODEL, operator).stdout) for operator in OPERATORS}
         for trial in range(options.trials):
-            jobs = {f"first{trial}": elements, f"same{trial}": elements}
-            launch(jobs | {f"slower{trial}": elements * 3 // 2}, options.together)
-            alarms = regressions(f"first{trial}", f"same{trial}")
-            blamed = regressions(f"first{trial}", f"slower{trial}")
+            operator = OPERATORS[trial % len(OPERATORS)]
+            first, same, slower = (
+                f"{operator}-{trial}-{job}" for job in ("first", "same", "slower")
+            )
+            for job, factor in ((first, 1), (same, 1), (slower, 1.5)):
+                size = round(factor * sizes[operator])
+                host.cli("run", "--quiet", "--job", job, "--", *MODEL, operator, size)
+            alarms, blamed = regressions(host, first, same), regressions(host, first, slower)
             false_alarms += bool(alarms)
-            found += blamed[:1] == ["aten::erfinv"]
-            print(f"trial {trial}: identical {alarms}, slower {blamed}", flush=True)
-    print(f"false alarms: {false_alarms} of {options.trials} (target: at most 1 in 20)")
-    print(f"found first:  {found} of {options.trials} (target: at least 19 in 20)")
+            found += blamed[:1] == [f"aten::{operator}"]
+            print(f"{operator:8} identical: {alarms}, slower: {blamed}", flush=True)
+    trials = options.trials
+    show(
+        "diff: false alarms",
+        f"{false_alarms} of {trials}",
+        "<= 1 in 20",
+        20 * false_alarms <= trials,
+    )
+    show(
+        "diff: slower operator first",
+        f"{found} of {trials}",
+        ">= 19 in 20",
+        20 * found >= 19 * trials,
+    )
 
 
 if __name__ == "__main__":
