@@ -2,7 +2,9 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
+#include <set>
 #include <utility>
 
 #include "daemon/analysis/messages.h"
@@ -90,6 +92,7 @@ absl::Status FindLosses(const Context& run, const Launch& launch, Findings& find
   RINGSIDE_ASSIGN_OR_RETURN(const store::RowSet losses,
                             run.snapshot().Rows(run.scopes(), run.RowsOf(model::kind::kLoss)));
   const std::string& job = launch.scope().job;
+  std::set<std::string> samplings;
   for (const store::GroupedRow& loss : losses.rows) {
     const model::Missing& missing = loss.row.aggregate.missing;
     if (missing.refused > 0) {
@@ -111,12 +114,15 @@ absl::Status FindLosses(const Context& run, const Launch& launch, Findings& find
                   .fault = true},
                  findings);
     } else if (missing.sampled_out > 0) {
-      AddFinding({.kind = "sampled",
-                  .summary = job + " was sampled, so some counts cover only a part of it.",
-                  .evidence = loss.row.name,
-                  .fix = "To record everything, launch it with `ringside run --all`."},
-                 findings);
+      samplings.insert(loss.row.name);
     }
+  }
+  if (!samplings.empty()) {
+    AddFinding({.kind = "sampled",
+                .summary = job + " was sampled, so some counts cover only a part of it.",
+                .evidence = absl::StrJoin(samplings, "; "),
+                .fix = "To record everything, launch it with `ringside run --all`."},
+               findings);
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 // What stands out in one run, for the report after `ringside run`.
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <array>
@@ -23,9 +24,28 @@ namespace ringside::analysis {
 namespace {
 
 // A report shows only the first few.
-constexpr std::array<std::string_view, 11> kKindsByImportance = {
-    "stalled", "hook_off", "straggler", "gpu_idle",    "data_wait", "recompiling",
-    "refused", "dropped",  "overflow",  "critical_op", "sampled"};
+constexpr std::array<std::string_view, 12> kKindsByImportance = {
+    "stalled",     "died",    "hook_off", "straggler", "gpu_idle",    "data_wait",
+    "recompiling", "refused", "dropped",  "overflow",  "critical_op", "sampled"};
+
+// A process that leaves through _exit looks dead too, but it has no signal and no open span.
+void FindDeath(const Launch& launch, Findings& findings) {
+  for (const v1::Process* process : FirstOfEachRank(launch.processes)) {
+    const std::string signal = FactOf(*process, "process.signal");
+    if (process->state() != "died" || (signal.empty() && process->open_spans().empty())) continue;
+    std::string summary = absl::StrCat(process->program(), " (pid ", process->pid(), ") died");
+    if (!signal.empty()) absl::StrAppend(&summary, " of signal ", signal);
+    if (process->has_last_step()) absl::StrAppend(&summary, " after step ", process->last_step());
+    AddFinding({.kind = "died",
+                .summary = summary + ".",
+                .evidence = process->open_spans().empty()
+                                ? "no span was open"
+                                : "it was in " + absl::StrJoin(StacksOf(*process), " and "),
+                .fix = "ringside trace -o last.json --run " + launch.scope().run},
+               findings);
+    return;
+  }
+}
 
 // Absent where no GPU was seen.
 absl::StatusOr<std::optional<double>> ReadGpuIdleShare(const Context& run) {
@@ -78,13 +98,15 @@ absl::Status FindRecompiles(const Context& run, const Launch& launch, Findings& 
     const bool last_of_site = at + 1 == graphs.size() || graphs[at + 1].site() != graph.site() ||
                               graphs[at + 1].name() != graph.name();
     if (!graph.recompiling() || !last_of_site) continue;
-    AddFinding({.kind = "recompiling",
-                .summary = absl::StrCat(graph.site().empty() ? graph.name() : graph.site(),
-                                        " keeps recompiling: it made ",
-                                        CountText(graph.site_graphs(), "graph"), "."),
-                .evidence = "the last change: " + graph.change(),
-                .fix = "ringside graphs --run " + launch.scope().run},
-               findings);
+    AddFinding(
+        {.kind = "recompiling",
+         .summary = absl::StrCat(graph.site().empty() ? graph.name() : graph.site(),
+                                 " keeps recompiling: it made ",
+                                 CountText(graph.site_graphs(), "graph"), "."),
+         .evidence = graph.change().empty() ? "their text stays on the host that recorded them"
+                                            : "the last change: " + graph.change(),
+         .fix = "ringside graphs --run " + launch.scope().run},
+        findings);
   }
   return absl::OkStatus();
 }
@@ -99,15 +121,16 @@ absl::Status FindCriticalOp(const Context& run, const Launch& launch, Findings& 
   const v1::DagStats& dag = response.dags(0);
   const v1::DagOpStats& op = dag.ops(0);
   if (op.gain_ns() <= 0 || dag.op_count() < 2) return absl::OkStatus();
-  AddFinding({.kind = "critical_op",
-              .summary = absl::StrCat(
-                  op.name(), " has most to gain: up to ", DurationText(op.gain_ns()), " of a ",
-                  DurationText(dag.critical_path().mean_ns()), " critical path."),
-              .evidence = absl::StrCat("it takes ", DurationText(op.time().mean_ns()),
-                                       ", and is on the path in ", PercentText(op.critical_share()),
-                                       " of ", CountText(dag.critical_path().count(), "run")),
-              .fix = "ringside dags --run " + launch.scope().run},
-             findings);
+  AddFinding(
+      {.kind = "critical_op",
+       .summary = absl::StrCat(op.type(), " (#", op.id(), " of ", dag.name(),
+                               ") has most to gain: up to ", DurationText(op.gain_ns()), " of a ",
+                               DurationText(dag.critical_path().mean_ns()), " critical path."),
+       .evidence = absl::StrCat("it takes ", DurationText(op.time().mean_ns()),
+                                ", and is on the path in ", PercentText(op.critical_share()),
+                                " of ", CountText(dag.critical_path().count(), "run")),
+       .fix = "ringside dags --run " + launch.scope().run},
+      findings);
   return absl::OkStatus();
 }
 
@@ -127,6 +150,7 @@ absl::Status ViewFindings(const Context& context, const v1::FindingsRequest& /*r
   RINGSIDE_RETURN_IF_ERROR(CompareRanks(run, launch, ranks));
   Findings& findings = *response.mutable_findings();
   findings = ranks.findings();
+  if (!ranks.stalled()) FindDeath(launch, findings);
   RINGSIDE_RETURN_IF_ERROR(FindWaitForData(run, findings));
   RINGSIDE_RETURN_IF_ERROR(FindRecompiles(run, launch, findings));
   RINGSIDE_RETURN_IF_ERROR(FindCriticalOp(run, launch, findings));

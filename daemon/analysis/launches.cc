@@ -41,10 +41,15 @@ absl::StatusOr<Launch> ReadLaunch(const store::Snapshot& snapshot, const UnreadL
   Launch launch{.launched_ns = unread.written_ns};
   for (const store::StoredScope* stored : unread.scopes) launch.scopes.push_back(*stored);
   RINGSIDE_ASSIGN_OR_RETURN(launch.processes, ReadProcesses(snapshot, launch.scopes));
+  std::optional<int64_t> imported_ns;
   for (const v1::Process& process : launch.processes) {
-    if (process.state() == "imported") continue;
-    launch.launched_ns = std::min(launch.launched_ns, NanosOf(process.started()));
+    if (process.state() != "imported") {
+      launch.launched_ns = std::min(launch.launched_ns, NanosOf(process.started()));
+    } else {
+      imported_ns = std::max(imported_ns.value_or(0), NanosOf(process.observed()));
+    }
   }
+  launch.launched_ns = std::min(launch.launched_ns, imported_ns.value_or(INT64_MAX));
   return launch;
 }
 
@@ -138,6 +143,30 @@ model::Scope ScopeOf(const v1::Process& process) {
           .job = process.job(),
           .run = process.run(),
           .rank = process.has_rank() ? std::optional(process.rank()) : std::nullopt};
+}
+
+std::vector<const v1::Process*> FirstOfEachRank(std::span<const v1::Process> processes) {
+  std::map<std::optional<int32_t>, const v1::Process*> by_rank;
+  for (const v1::Process& process : processes) {
+    const v1::Process*& first = by_rank[ScopeOf(process).rank];
+    if (first == nullptr || NanosOf(process.started()) < NanosOf(first->started()))
+      first = &process;
+  }
+  std::vector<const v1::Process*> firsts;
+  firsts.reserve(by_rank.size());
+  for (const auto& [rank, first] : by_rank) firsts.push_back(first);
+  return firsts;
+}
+
+std::set<std::string> StacksOf(const v1::Process& process) {
+  std::map<int64_t, std::string> by_thread;
+  for (const v1::OpenSpan& span : process.open_spans()) {
+    std::string& stack = by_thread[span.tid()];
+    stack += (stack.empty() ? "" : " > ") + span.name();
+  }
+  std::set<std::string> stacks;
+  for (const auto& [tid, stack] : by_thread) stacks.insert(stack);
+  return stacks;
 }
 
 std::optional<double> CpuWaitShare(std::span<const v1::Process> processes) {

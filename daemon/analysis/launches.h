@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -58,6 +59,11 @@ bool IsStopped(const v1::Process& process);
 bool IsSilent(const v1::Process& process, int64_t now_ns);
 bool LivedIn(const v1::Process& process, const store::Window& window, int64_t now_ns);
 model::Scope ScopeOf(const v1::Process& process);
+
+// Without helpers such as a data loader's workers, which always leave without a word.
+std::vector<const v1::Process*> FirstOfEachRank(std::span<const v1::Process> processes);
+// Each thread's open spans, such as "train > read".
+std::set<std::string> StacksOf(const v1::Process& process);
 
 // The share of their time that the processes were ready to run but had no CPU, where it is known.
 std::optional<double> CpuWaitShare(std::span<const v1::Process> processes);

@@ -15,23 +15,17 @@
 namespace ringside::analysis {
 namespace {
 
-// Helpers such as data loaders' workers always leave without a word, so they do not count as dead.
 std::string StateOfRun(const std::vector<v1::Process>& processes, int64_t now_ns) {
-  std::map<std::optional<int32_t>, const v1::Process*> firsts;
   bool silent = false;
   for (const v1::Process& process : processes) {
     if (IsRunning(process) && !IsSilent(process, now_ns)) return "running";
     silent = silent || IsRunning(process);
-    const v1::Process*& first = firsts[ScopeOf(process).rank];
-    if (first == nullptr || NanosOf(process.started()) < NanosOf(first->started()))
-      first = &process;
   }
   if (silent) return "silent";
-  for (const auto& [rank, first] : firsts) {
-    if (first->state() == "died") return "died";
-  }
-  for (const auto& [rank, first] : firsts) {
-    if (first->state() == "lost") return "lost";
+  const std::vector<const v1::Process*> firsts = FirstOfEachRank(processes);
+  for (const char* state : {"died", "lost"}) {
+    if (std::ranges::any_of(firsts, [&](auto* first) { return first->state() == state; }))
+      return state;
   }
   return processes.front().state() == "imported" ? "imported" : "exited";
 }

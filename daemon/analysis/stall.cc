@@ -14,22 +14,10 @@
 namespace ringside::analysis {
 namespace {
 
-// One for each thread, sorted and without repeats.
-std::set<std::string> StacksOf(const Rank& rank) {
-  std::map<int64_t, std::string> by_thread;
-  for (const v1::OpenSpan& span : rank.process->open_spans()) {
-    std::string& stack = by_thread[span.tid()];
-    absl::StrAppend(&stack, stack.empty() ? "" : " > ", span.name());
-  }
-  std::set<std::string> stacks;
-  for (const auto& [tid, stack] : by_thread) stacks.insert(stack);
-  return stacks;
-}
-
 void GroupByStacks(const std::vector<Rank>& ranks, v1::RanksResponse& response) {
   std::map<std::set<std::string>, std::vector<int32_t>> groups;
   for (const Rank& rank : ranks) {
-    if (rank.process != nullptr) groups[StacksOf(rank)].push_back(rank.number);
+    if (rank.process != nullptr) groups[StacksOf(*rank.process)].push_back(rank.number);
   }
   for (const auto& [stacks, numbers] : groups) {
     v1::RankGroup& group = *response.add_groups();

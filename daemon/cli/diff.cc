@@ -40,8 +40,15 @@ double ParseThreshold(const std::string& text) {
 std::string SideText(const v1::DiffSide& side) {
   std::string text = side.job() + "@" + side.run();
   if (!side.step().has_p50_ns()) return text;
-  return absl::StrCat(text, " (", FormatCount(side.step().count()), " steps of ",
+  return absl::StrCat(text, " (", FormatCount(side.step().count(), "step"), " of ",
                       FormatDuration(side.step().p50_ns()), ")");
+}
+
+// A few calls outside the steps would add a tail of digits.
+Cell CallsCell(double calls) {
+  Cell cell = Number(calls);
+  if (calls >= 1) cell.shown = FormatNumber(std::round(calls * 10) / 10);
+  return cell;
 }
 
 Table ChangeTable(const v1::DiffResponse& response) {
@@ -53,12 +60,12 @@ Table ChangeTable(const v1::DiffResponse& response) {
     for (const v1::Change& change : *changes) {
       table.rows.push_back({Text(word), Text(change.name()), Text(change.kind()),
                             Duration(change.before_ns()), Duration(change.after_ns()),
-                            Share(change.share()), Number(change.before_calls()),
-                            Number(change.after_calls()), Text(change.statistic())});
+                            Share(change.share()), CallsCell(change.before_calls()),
+                            CallsCell(change.after_calls()), Text(change.statistic())});
     }
   }
   const std::string basis =
-      absl::StrCat(FormatCount(response.compared()), " names compared, with a noise floor of ",
+      absl::StrCat(FormatCount(response.compared(), "name"), " compared, with a noise floor of ",
                    FormatShare(response.noise_floor()), ".");
   table.notes = {table.rows.empty()
                      ? "Nothing changed beyond the noise: " + basis

@@ -73,6 +73,11 @@ std::string FormatCount(uint64_t count) {
   return digits;
 }
 
+std::string FormatCount(uint64_t count, const std::string& singular) {
+  const char* const plural = singular.ends_with('s') ? "es" : "s";
+  return FormatCount(count) + " " + singular + (count == 1 ? "" : plural);
+}
+
 std::string FormatNumber(double number) {
   const bool whole = std::abs(number) < 1e15 && number == std::round(number);
   return whole ? absl::StrFormat("%.0f", number) : absl::StrFormat("%.6g", number);

@@ -92,10 +92,10 @@ std::string ImportedText(const v1::ImportResponse& imported, const v1::ImportReq
   if (imported.duplicate()) return absl::StrCat("job ", into.job(), " has it already");
   std::vector<std::string> parts;
   for (const auto& [count, what] :
-       {std::pair(imported.spans(), " span"), std::pair(imported.gpu_events(), " GPU event"),
-        std::pair(imported.steps(), " step"), std::pair(imported.values(), " value"),
-        std::pair(imported.graphs(), " graph dump"), std::pair(imported.uses(), " use")}) {
-    if (count != 0) parts.push_back(absl::StrCat(FormatCount(count), what, count == 1 ? "" : "s"));
+       {std::pair(imported.spans(), "span"), std::pair(imported.gpu_events(), "GPU event"),
+        std::pair(imported.steps(), "step"), std::pair(imported.values(), "value"),
+        std::pair(imported.graphs(), "graph dump"), std::pair(imported.uses(), "use")}) {
+    if (count != 0) parts.push_back(FormatCount(count, what));
   }
   if (parts.empty()) return "it has nothing to import";
   return absl::StrCat(absl::StrJoin(parts, ", "), " into ", into.job(), "@", into.run());

@@ -28,20 +28,17 @@ constexpr uint32_t kReportDags = 2;
 // For a log file, where kernel names would otherwise run to a thousand columns.
 constexpr size_t kLogWidth = 120;
 
-std::string Counted(uint64_t count, const std::string& one, const std::string& many) {
-  return FormatCount(count) + " " + (count == 1 ? one : many);
-}
-
-std::string StepsLine(const v1::StepStats& steps) {
+std::string StepsLine(const v1::StepStats& steps, uint64_t rank_count) {
   // One step that compiles would swamp the mean.
   const double usual_ns =
       steps.time().has_p50_ns() ? steps.time().p50_ns() : steps.time().mean_ns();
-  std::string line = absl::StrCat(Counted(steps.time().count(), "step", "steps"), " of ",
-                                  FormatDuration(usual_ns));
+  std::string line =
+      absl::StrCat(FormatCount(steps.time().count(), "step"), " of ", FormatDuration(usual_ns));
   if (steps.time().has_p99_ns()) {
     absl::StrAppend(&line, " (p99 ", FormatDuration(steps.time().p99_ns()), ")");
   }
-  if (!steps.phases().empty()) absl::StrAppend(&line, ": ", PhasesText(steps));
+  if (rank_count > 1) absl::StrAppend(&line, " on ", FormatCount(rank_count, "rank"));
+  if (const std::string phases = PhasesText(steps); !phases.empty()) line += ": " + phases;
   return line;
 }
 
@@ -59,16 +56,17 @@ void PrintRunReport(const Connection& connection, const std::string& job, const 
     return;
   }
 
-  auto findings =
+  const auto findings =
       AskTop<v1::FindingsResponse>(connection, v1::FindingsRequest(), filter, kReportFindings);
   Table head = FindingTable(findings.findings(), true);
   const auto usage = AskTop<v1::UsageResponse>(connection, v1::UsageRequest(), filter, 1);
   head.notes.insert(head.notes.begin(),
                     absl::StrCat("ringside: ", job, "@", run, ", ",
-                                 Counted(runs.runs(0).process_count(), "process", "processes"),
-                                 ", ", Counted(usage.page().total_rows(), "API", "APIs"), " used"));
+                                 FormatCount(runs.runs(0).process_count(), "process"), ", ",
+                                 FormatCount(usage.page().total_rows(), "API"), " used"));
   const auto steps = AskTop<v1::StepsResponse>(connection, v1::StepsRequest(), filter, 1);
-  if (!steps.steps().empty()) head.notes.push_back(StepsLine(steps.steps(0)));
+  if (!steps.steps().empty())
+    head.notes.push_back(StepsLine(steps.steps(0), runs.runs(0).rank_count()));
   const auto kernels =
       AskTop<v1::KernelsResponse>(connection, v1::KernelsRequest(), filter, kReportKernels);
   if (!kernels.devices().empty()) head.notes.push_back(DevicesLine(kernels));
@@ -77,13 +75,16 @@ void PrintRunReport(const Connection& connection, const std::string& job, const 
       AskTop<v1::SpansResponse>(connection, v1::SpansRequest(), filter, kReportSpans);
   v1::DagsRequest dags_request;
   dags_request.set_op_limit(1);
-  const auto dags = AskTop<v1::DagsResponse>(connection, dags_request, filter, kReportDags);
+  auto dags = AskTop<v1::DagsResponse>(connection, dags_request, filter, kReportDags);
+  // PyTorch's first step is a DAG of its own, which is never measured.
+  while (dags.dags_size() > 1 && dags.dags().rbegin()->runs() == 0)
+    dags.mutable_dags()->RemoveLast();
 
   Table foot;
   if (std::string missing = CoverageLine(spans.coverage()); !missing.empty()) {
     foot.notes.push_back(std::move(missing));
   }
-  foot.notes.push_back("More: ringside spans|steps|kernels|dags|usage --run " + run);
+  foot.notes.push_back("More: ringside ui|spans|steps|kernels|dags|usage --run " + run);
   const size_t width = TerminalWidth(STDERR_FILENO);
   PrintTables(
       {head, TopRows(SpanTables(spans), "span"), TopRows(KernelTables(kernels, false), "kernel"),

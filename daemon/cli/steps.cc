@@ -1,5 +1,4 @@
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_join.h>
 
 #include "daemon/cli/columns.h"
 #include "daemon/cli/commands.h"
@@ -34,9 +33,13 @@ Tables StepTables(const v1::StepsResponse& response) {
 }  // namespace
 
 std::string PhasesText(const v1::StepStats& steps) {
-  return absl::StrJoin(steps.phases(), ", ", [](std::string* text, const v1::PhaseStats& phase) {
-    absl::StrAppendFormat(text, "%s %.0f%%", phase.name(), phase.share() * 100);
-  });
+  std::string text;
+  for (const v1::PhaseStats& phase : steps.phases()) {
+    if (phase.share() < 0.005) continue;
+    absl::StrAppendFormat(&text, "%s%s %.0f%%", text.empty() ? "" : ", ", phase.name(),
+                          phase.share() * 100);
+  }
+  return text;
 }
 
 Command StepsCommand() {

@@ -84,9 +84,9 @@ int RunTrace(const TraceFlags& flags) {
     PrintJson(summary);
     return 0;
   }
-  std::cerr << "Wrote " << FormatCount(summary.coverage().recorded()) << " events of "
-            << summary.process_count() << (summary.process_count() == 1 ? " process" : " processes")
-            << " to " << Printable(flags.output) << ".\n";
+  std::cerr << "Wrote " << FormatCount(summary.coverage().recorded(), "event") << " of "
+            << FormatCount(summary.process_count(), "process") << " to " << Printable(flags.output)
+            << ".\n";
   if (const std::string missing = CoverageLine(summary.coverage()); !missing.empty()) {
     std::cerr << Printable(missing) << '\n';
   }

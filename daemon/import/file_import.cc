@@ -1,12 +1,15 @@
 #include "daemon/import/file_import.h"
 
 #include <absl/strings/str_cat.h>
+#include <google/protobuf/util/time_util.h>
 
 #include "daemon/import/content.h"
 #include "daemon/import/gunzip.h"
 #include "daemon/import/replay.h"
+#include "daemon/model/kinds.h"
 #include "daemon/model/status_macros.h"
 #include "daemon/model/text.h"
+#include "ringside/v1/process.pb.h"
 
 namespace ringside::importer {
 namespace {
@@ -48,6 +51,16 @@ void CountEvents(const FileProcess& process, Imported& imported) {
   for (const model::Total& total : process.rest.totals) {
     const bool graph = process.source.names[total.name].kind == model::NameKind::kGraph;
     (graph ? imported.graphs : imported.uses) += total.count;
+  }
+}
+
+// It orders imported runs, also on a collector that gets several at once.
+void NoteImportTime(int64_t now_ns, model::Update& update) {
+  for (model::State& state : update.states) {
+    v1::Process process;
+    if (state.kind != model::kind::kProcess || !process.ParseFromString(state.content)) continue;
+    *process.mutable_observed() = google::protobuf::util::TimeUtil::NanosecondsToTimestamp(now_ns);
+    state.content = process.SerializeAsString();
   }
 }
 
@@ -114,6 +127,7 @@ absl::StatusOr<Imported> FileImport::Finish(const Destination& destination) {
     process.id = absl::StrCat("import-", imported.once_key, "-", imported.updates.size());
     if (process.program.empty()) process.program = NameText(destination.file_name);
     imported.updates.push_back(Replay(std::move(file_process), shift_ns));
+    NoteImportTime(destination.now_ns, imported.updates.back());
   }
   return imported;
 }

@@ -143,6 +143,34 @@ def test_diff_finds_a_slowdown_that_begins_in_mid_run(host, daemon, first_slow_s
     assert names(diff(host, "job")["regressions"]) == ["aten::relu"]
 
 
+def sampled_at_first(late_read, late_model=5000, rank=None):
+    """Only the first 30 of its 100 steps have operators, and only the others are slow."""
+    trace = Trace(rank, 2)
+    for number in range(100):
+        start, late = trace.now, number >= 30
+        trace.now += 1
+        trace.spend("user", "read", late_read if late else 1000)
+        trace.now += 100
+        trace.add("user", "load", start, trace.now - start)
+        if not late:
+            trace.add("operator", "aten::mm", trace.now + 1, 4900)
+        trace.spend("user", "model", late_model if late else 5000)
+        arguments = {"step": number + 1, "sampled_out": int(late)}
+        trace.add("ringside.step", "step", start, trace.now - start, tid=2, args=arguments)
+    return trace
+
+
+def test_diff_finds_a_span_that_slows_down_once_operators_are_sampled_out(host, daemon):
+    load(host, "steady", sampled_at_first(1000))
+    load(host, "starved", sampled_at_first(4000))
+    load(host, "busier", sampled_at_first(1400, 7000))
+    (change,) = diff(host, "steady", "starved")["regressions"]
+    assert change["name"] == "read"
+    assert (change["before_ns"], change["after_ns"]) == pytest.approx((1e6, 4e6), rel=0.01)
+    assert names(diff(host, "starved", "steady")["improvements"]) == ["read"]
+    assert diff(host, "steady", "busier")["regressions"] == []
+
+
 def test_diff_tells_a_drifting_machine_from_a_slower_program(host, daemon):
     def run(job, scale, noise, light_scale=1):
         light = {f"view{number}": lambda _: [15 * light_scale] for number in range(30)}
@@ -260,6 +288,22 @@ def test_a_rank_that_is_slow_in_some_steps_is_found(host, daemon, slow_steps):
     assert (stragglers(answer), answer["ranks"][0]["phase"]) == ([0], "data")
 
 
+def test_diff_blames_the_work_of_a_straggler_and_not_the_waits_for_it(host, daemon):
+    load(host, "even", *ranks_of([0, 0, 0, 0]))
+    load(host, "uneven", *ranks_of([0, 0, 4000, 0]))
+    answer = diff(host, "even", "uneven")
+    assert names(answer["regressions"]) == ["enumerate(DataLoader)#next"]
+    assert "Only rank 2 is compared: it holds up the later run" in causes(answer)
+    assert names(diff(host, "uneven", "even")["improvements"]) == ["enumerate(DataLoader)#next"]
+    assert names(diff(host, "even", "uneven", "--rank", 0)["regressions"]) == ["gloo:all_reduce"]
+
+
+def test_the_span_of_a_straggler_is_found_in_steps_that_were_not_sampled(host, daemon):
+    load(host, "job", sampled_at_first(1000, rank=0), sampled_at_first(4000, rank=1))
+    slow = host.query("ranks")["ranks"][0]
+    assert (slow["rank"], slow["span"]) == (1, "read")
+
+
 def test_equal_ranks_are_not_accused(host, daemon):
     load(host, "equal", *ranks_of([0, 200]))
     assert stragglers(host.query("ranks")) == []
@@ -318,6 +362,16 @@ def test_only_ranks_that_should_be_there_are_missing(host, daemon):
 
 def findings(host):
     return {one["kind"]: one for one in call(host, "ringside.v1.Query/Findings")["findings"]}
+
+
+def test_the_first_finding_on_a_killed_run_is_what_it_was_doing(host, daemon):
+    director = Director(host).do(("step",), ("begin", "save"), ("begin", "write"))
+    host.cli("status")
+    director.process.kill()
+    director.process.wait()
+    ((kind, finding),) = findings(host).items()
+    assert (kind, finding["evidence"]) == ("died", "it was in save > write")
+    assert "after step 1" in finding["summary"]
 
 
 def test_findings_name_an_idle_gpu_and_a_site_that_recompiles(host, daemon):

@@ -1,5 +1,6 @@
 """DAG runs with explicit times, whose every statistic is known."""
 
+import re
 import statistics
 
 import pytest
@@ -143,7 +144,16 @@ def test_a_dag_of_100000_operators_arrives_whole(host, daemon):
     assert dag["critical_path"]["total_ns"] == 100 * count
 
 
+@pytest.mark.parametrize(("limit", "ids"), [(1, "2"), (3, "204"), (4, "2043")])
+def test_a_table_has_the_operators_with_most_to_gain_and_then_the_longest(host, daemon, limit, ids):
+    fan = [edge for op in (1, 2, 3) for edge in (("edge", 0, op), ("edge", op, 4))]
+    run = ("run", 200, 3000, 9000, 5000, 100)
+    record(host, [("dag", "net"), *[("op", "Add", "")] * 5, *fan, run, run])
+    table = host.cli("dags", "--limit", limit).stdout
+    assert re.findall(r"^net___(\d)", table, re.M) == list(ids)
+
+
 def test_the_report_names_the_operator_with_most_to_gain(host):
     commands = [*DIAMOND, WARMUP, ("run", *RUNS[3])]
     report = host.cli("run", "--", host.program("director"), input=script(commands)).stderr
-    assert "net___2___Conv(CUDNN) has most to gain: up to 6 us of a 10.5 us critical path" in report
+    assert "Conv(CUDNN) (#2 of net) has most to gain: up to 6 us of a 10.5 us critical" in report

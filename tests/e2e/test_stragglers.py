@@ -1,45 +1,22 @@
 """`ringside ranks` on real gloo ranks."""
 
-import importlib.util
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
-from harness import ROOT, TIMEOUT, free_address, missing, wait_for
-
-if importlib.util.find_spec("torch") is None:
-    missing("PyTorch")
-
-SCRIPT = ROOT / "tests" / "programs" / "pytorch" / "stragglers.py"
-
-
-def start_ranks(host, delayed_part, steps, *flags):
-    address, port = free_address().split(":")
-    env = {"MASTER_ADDR": address, "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
-    env |= {"WORLD_SIZE": 2, "RINGSIDE_RUN": "shared"}
-    command = [host.binary, "run", *flags, "--", sys.executable, SCRIPT, delayed_part, steps]
-    return [
-        host.spawn(*command, env=env | {"RANK": rank}, stderr=subprocess.PIPE) for rank in (0, 1)
-    ]
-
-
-def blamed(answer):
-    return [(rank["rank"], rank["phase"]) for rank in answer["ranks"] if rank["straggler"]]
+from gloo import blamed, reports_of, start_ranks
+from harness import TIMEOUT, wait_for
 
 
 @pytest.mark.parametrize("part", ["data", "forward", "none"])
 def test_names_the_delayed_rank_and_phase_and_else_no_one(host, daemon, part):
-    launchers = start_ranks(host, part, 200 if part == "none" else 30)
-    reports = [launcher.communicate(timeout=TIMEOUT)[1] for launcher in launchers]
-    assert [launcher.returncode for launcher in launchers] == [0, 0], reports
+    reports = reports_of(start_ranks(host, part, 200 if part == "none" else 30))
 
     answer = host.query("ranks")
     assert len(answer["ranks"]) == 2
     assert not answer["stalled"]
     assert blamed(answer) == ([] if part == "none" else [(1, part)])
-    assert ("is a straggler" in "".join(reports)) == (part != "none")
+    assert ("is a straggler" in reports) == (part != "none")
 
 
 def test_names_a_rank_that_is_stopped_while_no_operator_is_sampled(host, daemon):

@@ -1,8 +1,10 @@
 """One of two gloo ranks. Arguments: where rank 1 sleeps, and the number of steps.
 
 It sleeps in the data loader ("data"), in the forward pass ("forward") or nowhere ("none").
+With TRACE_FILE set, torch.profiler watches too, and writes that file.
 """
 
+import contextlib
 import os
 import sys
 import time
@@ -37,8 +39,12 @@ dist.init_process_group("gloo")
 model = torch.nn.parallel.DistributedDataParallel(Model(256, 256))
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
 batches = iter(torch.utils.data.DataLoader(Batches(), batch_size=None))
-for _ in range(STEPS):
-    optimizer.zero_grad()
-    model(next(batches)).backward()
-    optimizer.step()
+trace_file = os.environ.get("TRACE_FILE")
+with torch.profiler.profile() if trace_file else contextlib.nullcontext() as profiler:
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        model(next(batches)).backward()
+        optimizer.step()
+if trace_file:
+    profiler.export_chrome_trace(trace_file)
 dist.destroy_process_group()
