@@ -55,6 +55,10 @@ export function time(timestamp: string | undefined): string {
   return timestamp ? new Date(timestamp).toLocaleString("sv-SE") : UNKNOWN;
 }
 
+export function sentence(clause: string): string {
+  return clause.charAt(0).toUpperCase() + clause.slice(1) + (clause.endsWith(".") ? "" : ".");
+}
+
 export function pairs(map: Record<string, string>): string {
   return Object.entries(map)
     .map(([key, value]) => `${key}=${value}`)

@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from "preact";
 import type { Coverage, Page } from "../../generated/ringside/v1/common";
 import type { Run } from "../../generated/ringside/v1/runs";
 import { type Panels, useReply } from "../data";
-import { count } from "../format";
+import { count, sentence } from "../format";
 
 function CoverageNote({ coverage }: { coverage: Coverage }): JSX.Element | null {
   const fates: [string, string][] = [
@@ -16,7 +16,8 @@ function CoverageNote({ coverage }: { coverage: Coverage }): JSX.Element | null 
   if (missing.length + coverage.reasons.length === 0) return null;
   return (
     <p class="note">
-      Coverage: {count(coverage.recorded)} recorded{missing}. {coverage.reasons.join("; ")}
+      Coverage: {count(coverage.recorded)} recorded{missing}.{" "}
+      {coverage.reasons.map(sentence).join(" ")}
     </p>
   );
 }
@@ -25,6 +26,8 @@ interface Props<P extends keyof Panels> {
   panel: P;
   run?: Run;
   details?: string[];
+  // Where an answer beside it already says what both rest on.
+  withoutCoverage?: boolean;
   children: (answer: Panels[P]) => ComponentChildren;
 }
 
@@ -36,7 +39,7 @@ export function Answer<P extends keyof Panels>(props: Props<P>): JSX.Element {
   return (
     <>
       {props.children(reply.answer)}
-      {coverage && <CoverageNote coverage={coverage} />}
+      {coverage && !props.withoutCoverage && <CoverageNote coverage={coverage} />}
     </>
   );
 }

@@ -8,15 +8,14 @@ export function themed(variable: string): () => string {
   return () => getComputedStyle(document.documentElement).getPropertyValue(variable);
 }
 
-export function axis(format?: (value: number) => string): uPlot.Axis {
+export function axis(side: "below" | "left", format: (value: number) => string): uPlot.Axis {
   return {
     stroke: themed("--muted"),
     grid: { stroke: themed("--line"), width: 1 },
     ticks: { show: false },
-    ...(format && {
-      values: (_: uPlot, ticks: (number | null)[]) =>
-        ticks.map((tick) => (tick === null ? "" : format(tick))),
-    }),
+    size: side === "below" ? 28 : 70,
+    values: (_: uPlot, ticks: (number | null)[]) =>
+      ticks.map((tick) => (tick === null ? "" : format(tick))),
   };
 }
 
@@ -30,13 +29,18 @@ export function Chart({ options, data }: Props): JSX.Element {
   useEffect(() => {
     const element = place.current;
     if (!element) return undefined;
-    const plot = new uPlot({ ...options, width: element.clientWidth }, data, element);
+    // The page's own legend has the colours. The padding is for the last label.
+    const frame: Partial<uPlot.Options> = {
+      legend: { markers: { show: false } },
+      padding: [12, 40, 0, 0],
+    };
+    const plot = new uPlot({ ...frame, ...options, width: element.clientWidth }, data, element);
     const resizes = new ResizeObserver(() =>
       plot.setSize({ width: element.clientWidth, height: options.height }),
     );
     resizes.observe(element);
     const scheme = matchMedia("(prefers-color-scheme: dark)");
-    scheme.onchange = () => plot.redraw();
+    scheme.onchange = () => plot.redraw(false);
     return () => {
       scheme.onchange = null;
       resizes.disconnect();

@@ -17,12 +17,15 @@ function rebin(
   const scale = logarithmic ? Math.log : (value: number) => value;
   const width = (scale(high) - scale(low)) / bars || 1;
   const counts = new Array<number>(bars).fill(0);
+  const placeOf = (value: number): number => (scale(value) - scale(low)) / width;
   for (const bin of bins) {
-    const bar = Math.min(
-      bars - 1,
-      Math.floor((scale((bin.lower + bin.upper) / 2) - scale(low)) / width),
-    );
-    counts[bar] = (counts[bar] ?? 0) + Number(bin.count);
+    // A bin is shared among the bars that it overlaps, or else some would stay empty by chance.
+    const [from, to] = [placeOf(bin.lower), placeOf(bin.upper)];
+    const first = Math.min(bars - 1, Math.floor(from));
+    for (let bar = first; bar === first || bar < Math.min(bars, to); bar++) {
+      const part = to > from ? (Math.min(to, bar + 1) - Math.max(from, bar)) / (to - from) : 1;
+      counts[bar] = (counts[bar] ?? 0) + part * Number(bin.count);
+    }
   }
   const at = (bar: number): number => {
     const place = scale(low) + (bar + 0.5) * width;
@@ -58,11 +61,12 @@ export function Histogram({ bins, format }: HistogramProps): JSX.Element | null 
       options={{
         height: 170,
         scales: { x: { time: false, range: [-1, bars] }, y: { range: (_, __, most) => [0, most] } },
-        axes: [{ ...axis((bar) => format(at(bar))), space: 80 }, axis(count)],
+        axes: [{ ...axis("below", (bar) => format(at(bar))), space: 80 }, axis("left", count)],
         series: [
           { label: "about", value: (_, bar) => (bar === null ? "–" : format(at(bar))) },
           {
             label: "count",
+            value: (_, n) => (n === null ? "–" : count(Math.round(n))),
             fill: themed("--accent"),
             width: 0,
             points: { show: false },

@@ -9,7 +9,9 @@ export interface Part {
 }
 
 export function partsOf(phases: PhaseStats[]): Part[] {
-  return phases.map((phase) => ({ name: phase.name, ns: phase.time?.mean_ns ?? 0 }));
+  return phases
+    .map((phase) => ({ name: phase.name, ns: phase.time?.mean_ns ?? 0 }))
+    .filter(({ ns }) => ns > 0);
 }
 
 // A part keeps its colour in every chart.

@@ -49,7 +49,9 @@ function Dag({ dag }: { dag: DagStats }): JSX.Element {
         </p>
       ))}
       {ops.length > 0 && <DagDrawing dag={dag} picked={picked} onPick={pick} />}
-      <h3>{ops[picked]?.name}</h3>
+      <h3>
+        #{picked} {ops[picked]?.type}
+      </h3>
       <Neighbours
         title="Waits for"
         onPick={pick}

@@ -11,13 +11,13 @@ import { Findings } from "../parts/findings";
 import { colourOf, Legend, partsOf, ShareBar } from "../parts/shares";
 import { Tiles } from "../parts/tiles";
 
-function StepSummary({ steps }: { steps: StepStats }): JSX.Element {
+function StepSummary({ steps, ranks }: { steps: StepStats; ranks: number }): JSX.Element {
   const parts = partsOf(steps.phases);
   return (
     <>
       <Tiles
         figures={{
-          "Steps, over all ranks": count(steps.time?.count),
+          [ranks > 1 ? `Steps of ${count(ranks)} ranks` : "Steps"]: count(steps.time?.count),
           Mean: duration(steps.time?.mean_ns),
           Median: duration(steps.time?.p50_ns),
           p99: duration(steps.time?.p99_ns),
@@ -31,12 +31,16 @@ function StepSummary({ steps }: { steps: StepStats }): JSX.Element {
   );
 }
 
-function clockTime(seconds: number): string {
-  return time(new Date(seconds * 1000).toISOString()).slice("2000-".length);
+const DAY_SECONDS = 24 * 3600;
+
+function timeAt(seconds: number): string {
+  return time(new Date(seconds * 1000).toISOString());
 }
 
 function StepChart({ series }: { series: StepStats[] }): JSX.Element {
-  const names = [...new Set(series.flatMap((steps) => steps.phases.map((phase) => phase.name)))];
+  const names = [
+    ...new Set(series.flatMap((steps) => partsOf(steps.phases).map((part) => part.name))),
+  ];
   const meanOf = (steps: StepStats | undefined, name: string): number | undefined =>
     steps?.phases.find((phase) => phase.name === name)?.time?.mean_ns;
   // Each bar reaches the top of its part of the stack, and the tallest is drawn first.
@@ -51,6 +55,9 @@ function StepChart({ series }: { series: StepStats[] }): JSX.Element {
   const times = series.map((steps) => Date.parse(steps.group?.start ?? "") / 1000);
   const gap = Math.min(...times.slice(1).map((start, before) => start - (times[before] ?? 0)));
   const margin = Number.isFinite(gap) ? gap / 2 : 10;
+  const [first, last] = [Math.min(...times) - margin, Math.max(...times) + margin];
+  const tickText = (seconds: number): string =>
+    last - first < DAY_SECONDS ? timeAt(seconds).slice(-8) : timeAt(seconds).slice(5, -3);
   return (
     <Chart
       data={[
@@ -59,20 +66,14 @@ function StepChart({ series }: { series: StepStats[] }): JSX.Element {
         series.map((steps) => steps.time?.p50_ns ?? null),
       ]}
       options={{
-        height: 260,
+        height: 240,
         scales: {
-          x: {
-            range: (_, first, last) =>
-              times.length > 1 ? [first - margin, last + margin] : [first - margin, first + margin],
-          },
+          x: { range: [first, last] },
           y: { range: (_, __, most) => [0, most * 1.1] },
         },
-        axes: [
-          { ...axis(clockTime), space: 130 },
-          { ...axis(duration), size: 70 },
-        ],
+        axes: [{ ...axis("below", tickText), space: 110 }, axis("left", duration)],
         series: [
-          { label: "from", value: (_, seconds) => (seconds === null ? "–" : clockTime(seconds)) },
+          { label: "from", value: (_, seconds) => (seconds === null ? "–" : timeAt(seconds)) },
           ...stack.map(({ name }): uPlot.Series => ({
             label: name,
             fill: themed(colourOf(name)),
@@ -98,7 +99,7 @@ export function OverviewView({ run }: { run: Run }): JSX.Element {
     <>
       <section>
         <h2>Findings</h2>
-        <Answer panel="findings" run={run}>
+        <Answer panel="findings" run={run} withoutCoverage>
           {({ findings }) => <Findings findings={findings} none="Nothing stands out." />}
         </Answer>
       </section>
@@ -108,9 +109,9 @@ export function OverviewView({ run }: { run: Run }): JSX.Element {
           {({ steps: [steps] }) =>
             steps ? (
               <>
-                <StepSummary steps={steps} />
-                <h3>Step time over time</h3>
-                <Answer panel="step_series" run={run}>
+                <StepSummary steps={steps} ranks={Number(run.rank_count)} />
+                <h3>Step time over time: the mean of each phase, and the median step</h3>
+                <Answer panel="step_series" run={run} withoutCoverage>
                   {(series) => series.steps.length > 0 && <StepChart series={series.steps} />}
                 </Answer>
                 <h3>Distribution of step times</h3>

@@ -11,7 +11,7 @@ function Ranks({ ranks, findings, groups, stalled }: RanksResponse): JSX.Element
   const phasesTotal = (rank: RankStats): number =>
     partsOf(rank.phases).reduce((sum, part) => sum + part.ns, 0);
   const longest = Math.max(...ranks.map(phasesTotal));
-  const phases = new Set(ranks.flatMap((rank) => rank.phases.map((phase) => phase.name)));
+  const phases = new Set(ranks.flatMap((rank) => partsOf(rank.phases).map((part) => part.name)));
   return (
     <>
       {ranks.length > 0 && <Findings findings={findings} none="No rank holds up the others." />}
@@ -33,7 +33,7 @@ function Ranks({ ranks, findings, groups, stalled }: RanksResponse): JSX.Element
             ),
           },
           numberColumn("Last step", (rank) => rank.last_step, count),
-          numberColumn("Step", (rank) => rank.step?.mean_ns, duration),
+          numberColumn("Median step", (rank) => rank.step?.p50_ns, duration),
           numberColumn("Waits", (rank) => rank.wait_ns, duration),
           {
             title: "Phases",
@@ -43,9 +43,9 @@ function Ranks({ ranks, findings, groups, stalled }: RanksResponse): JSX.Element
           },
           {
             title: "Loses time in",
-            value: (rank) => [rank.phase, rank.span].filter(Boolean).join(": "),
+            value: (rank) => rank.phase || rank.span,
           },
-          numberColumn("Each step", (rank) => rank.lost_ns, duration),
+          numberColumn("Lost in a step", (rank) => rank.lost_ns, duration),
           numberColumn("Steps behind", (rank) => (stalled ? rank.steps_behind : undefined), count),
           numberColumn(
             "Collectives behind",

@@ -41,7 +41,7 @@ function SpanDetails({ run, span }: { run: Run; span: SpanStats }): JSX.Element 
   return (
     <>
       <TimeDetails time={span.time} />
-      <Answer panel="slowest" run={run}>
+      <Answer panel="slowest" run={run} withoutCoverage>
         {({ slowest }) => <Slowest instance={slowest.find(({ name }) => name === span.name)} />}
       </Answer>
     </>
