@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -28,12 +30,35 @@ std::string_view DagHashOf(const model::Row& row) {
   return model::AttributeOf(row.attributes, model::attribute::kDag);
 }
 
+// Of each DAG the first by gain, and those by time, which follow where few can gain. Absent where
+// there are so many DAGs that reading all operators once is cheaper.
+absl::StatusOr<std::optional<std::vector<std::string>>> NamesWithMostToGain(
+    const Context& context, const std::vector<Entry>& dags, uint32_t limit) {
+  constexpr size_t kMostDags = 2;
+  if (dags.size() > kMostDags) return std::nullopt;
+  std::set<std::string> names;
+  for (const Entry& dag : dags) {
+    const store::RowQuery query{
+        .kind = model::kind::kDagOp,
+        .attributes = {{model::attribute::kDag, std::string(DagHashOf(dag.rows.front()))}},
+        .window = context.window()};
+    for (const char* measure : {+model::measure::kGain, +model::measure::kTime}) {
+      RINGSIDE_ASSIGN_OR_RETURN(const store::RankedNames top,
+                                context.snapshot().TopNames(context.scopes(), query,
+                                                            {.measure = measure, .limit = limit}));
+      names.insert(top.names.begin(), top.names.end());
+    }
+  }
+  return std::vector(names.begin(), names.end());
+}
+
 // The rows of operators and of their types, by hash, interval and group.
 class DagParts {
  public:
   using Rows = std::vector<const model::Row*>;
 
-  absl::Status Read(const Context& context, const std::vector<Entry>& dags) {
+  // With an `op_limit`, it may leave out the operators that cannot be among the first.
+  absl::Status Read(const Context& context, const std::vector<Entry>& dags, uint32_t op_limit) {
     if (dags.empty()) return absl::OkStatus();
     store::RowQuery query = context.RowsOf("");
     query.match.clear();
@@ -42,8 +67,12 @@ class DagParts {
                             [&](const Entry& dag) { return DagHashOf(dag.rows[0]) == first; })) {
       query.attributes = {{model::attribute::kDag, std::string(first)}};
     }
-    for (const char* kind : {model::kind::kDagOp, model::kind::kDagOpType}) {
+    for (const std::string_view kind : {model::kind::kDagOpType, model::kind::kDagOp}) {
       query.kind = kind;
+      if (kind == model::kind::kDagOp && op_limit > 0 && !context.grouped() &&
+          context.interval_ns() == 0) {
+        RINGSIDE_ASSIGN_OR_RETURN(query.names, NamesWithMostToGain(context, dags, op_limit));
+      }
       RINGSIDE_ASSIGN_OR_RETURN(read_.emplace_back(),
                                 context.snapshot().Rows(context.scopes(), query));
       for (const store::GroupedRow& row : read_.back().rows) {
@@ -213,7 +242,7 @@ absl::Status ViewDags(const Context& context, const v1::DagsRequest& request,
                       v1::DagsResponse& response) {
   RINGSIDE_ASSIGN_OR_RETURN(const Table table, ReadDags(context, request.hash()));
   DagParts parts;
-  RINGSIDE_RETURN_IF_ERROR(parts.Read(context, table.entries));
+  RINGSIDE_RETURN_IF_ERROR(parts.Read(context, table.entries, request.op_limit()));
   std::map<std::string, v1::DagDefinition> definitions;
   size_t listed_ops = 0;
   for (const Entry& entry : table.entries) {

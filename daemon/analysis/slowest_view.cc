@@ -1,5 +1,7 @@
 #include "daemon/analysis/slowest_view.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -35,14 +37,14 @@ class SlowestSearch {
 
   void Add(recorder::Timeline found) {
     const auto timeline = std::make_shared<const recorder::Timeline>(std::move(found));
-    const model::Scope group = context_.GroupOf(timeline->process.scope);
+    auto& by_name = by_group_[context_.GroupOf(timeline->process.scope)];
     for (const recorder::Instance& instance : timeline->slowest) {
       const model::Name& name = timeline->names[instance.span.name];
       if (instance.span.end_ns() < context_.window().since_ns ||
           instance.span.start_ns >= context_.window().until_ns || !context_.Matches(name.text)) {
         continue;
       }
-      std::vector<SlowCandidate>& best = by_name_[{group, name.kind, name.text}];
+      std::vector<SlowCandidate>& best = by_name[{name.kind, name.text}];
       // The recorder and the store may both have it.
       const bool known = std::ranges::any_of(best, [&](const SlowCandidate& other) {
         return other.timeline != timeline && other.timeline->key == timeline->key &&
@@ -56,18 +58,31 @@ class SlowestSearch {
     }
   }
 
-  std::vector<SlowCandidate> LongestFirst() const {
-    std::vector<SlowCandidate> all;
-    for (const auto& [key, best] : by_name_) all.insert(all.end(), best.begin(), best.end());
-    std::ranges::stable_sort(all, std::greater(), &SlowCandidate::duration_ns);
+  // In no order.
+  std::vector<const SlowCandidate*> Found() const {
+    std::vector<const SlowCandidate*> all;
+    for (const auto& [group, by_name] : by_group_) {
+      for (const auto& [name, best] : by_name) {
+        for (const SlowCandidate& candidate : best) all.push_back(&candidate);
+      }
+    }
     return all;
   }
 
  private:
+  using ByName =
+      absl::flat_hash_map<std::pair<model::NameKind, std::string>, std::vector<SlowCandidate>>;
+
   const Context& context_;
-  std::map<std::tuple<model::Scope, model::NameKind, std::string>, std::vector<SlowCandidate>>
-      by_name_;
+  std::map<model::Scope, ByName> by_group_;
 };
+
+// The longest first.
+auto PlaceOfInstance(const SlowCandidate* candidate) {
+  const recorder::Span& span = candidate->instance->span;
+  return std::tuple(-span.duration_ns, span.start_ns,
+                    std::string_view(candidate->timeline->names[span.name].text));
+}
 
 void FillInstance(const SlowCandidate& candidate, v1::SlowInstance& message) {
   const recorder::Timeline& timeline = *candidate.timeline;
@@ -136,10 +151,10 @@ absl::Status ViewSlowest(const Context& context, recorder::Recorder* recorder,
     }
   }
 
-  const std::vector<SlowCandidate> found = search.LongestFirst();
-  for (size_t i = 0; i < found.size() && i < context.limit(); ++i) {
-    FillInstance(found[i], *response.add_slowest());
-  }
+  std::vector<const SlowCandidate*> found = search.Found();
+  const std::span listed(found.data(), std::min(found.size(), context.limit()));
+  std::ranges::partial_sort(found, found.begin() + std::ssize(listed), {}, PlaceOfInstance);
+  for (const SlowCandidate* candidate : listed) FillInstance(*candidate, *response.add_slowest());
   response.mutable_page()->set_total_rows(found.size());
   coverage.AddCounted(found.size());
   return coverage.Fill(context, {model::kind::kSpan}, *response.mutable_coverage());

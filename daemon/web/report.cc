@@ -13,6 +13,7 @@ namespace {
 
 // Of each run, so that the file stays small enough to send.
 constexpr uint32_t kDrawnDags = 8;
+constexpr uint64_t kMostDrawnOps = 10'000;
 constexpr uint32_t kShownGraphs = 50;
 
 class Answers {
@@ -55,7 +56,9 @@ void AddRun(const Backend& backend, const v1::Run& run, Answers& answers) {
   v1::DagsRequest dags_request;
   dags_request.set_op_limit(1);
   const auto dags = First<v1::DagsResponse>(backend, dags_request, run, kDrawnDags);
-  for (const v1::DagStats& dag : dags.dags()) answers.Add(About(run, "dag", {dag.hash()}));
+  for (const v1::DagStats& dag : dags.dags()) {
+    if (dag.op_count() <= kMostDrawnOps) answers.Add(About(run, "dag", {dag.hash()}));
+  }
   const auto graphs = First<v1::GraphsResponse>(backend, v1::GraphsRequest(), run, kShownGraphs);
   for (const v1::Graph& graph : graphs.graphs()) {
     answers.Add(About(run, "graph_text", {graph.hash()}));
