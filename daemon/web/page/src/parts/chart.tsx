@@ -40,7 +40,7 @@ export function Chart({ options, data }: Props): JSX.Element {
     );
     resizes.observe(element);
     const scheme = matchMedia("(prefers-color-scheme: dark)");
-    scheme.onchange = () => plot.redraw(false);
+    scheme.onchange = () => plot.redraw();
     return () => {
       scheme.onchange = null;
       resizes.disconnect();

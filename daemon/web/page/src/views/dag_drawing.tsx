@@ -202,17 +202,18 @@ export function DagDrawing(props: Props): JSX.Element {
         </svg>
       </div>
       <p class="note">
-        <input
-          class="zoom"
-          type="range"
-          aria-label="Zoom"
-          title="Zoom"
-          min="0.2"
-          max="1"
-          step="0.1"
-          value={zoom}
-          onInput={(event) => setZoom(event.currentTarget.valueAsNumber)}
-        />
+        <label class="zoom">
+          Zoom{" "}
+          <input
+            type="range"
+
+            min="0.2"
+            max="1"
+            step="0.1"
+            value={zoom}
+            onInput={(event) => setZoom(event.currentTarget.valueAsNumber)}
+          />
+        </label>
         Orange operators were on the critical path in at least half of the runs. Edges that a longer
         way implies are left out.
         {partial &&
