@@ -14,7 +14,12 @@
 namespace {
 
 using ringside::linking::Redirection;
-using namespace ringside::torch;
+using ringside::torch::Callback;
+using ringside::torch::CallbackApi;
+using ringside::torch::kSetThreadStateSymbol;
+using ringside::torch::ObserverContext;
+using ringside::torch::RecordFunction;
+using ringside::torch::Scope;
 
 CallbackApi pytorch;
 void* set_thread_state = nullptr;
