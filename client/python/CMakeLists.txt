@@ -1,7 +1,9 @@
 # The package `ringside`, and the sitecustomize that starts it. pip builds this same folder.
 
 find_package(Python3 3.10 COMPONENTS Development.Module)
-if(NOT Python3_FOUND)
+if(NOT Python3_FOUND AND SKBUILD)
+  message(FATAL_ERROR "The package needs Python.h, which Debian has in python3-dev")
+elseif(NOT Python3_FOUND)
   message(STATUS "Left out: the Python package and the PyTorch hooks, for want of Python.h")
   return()
 endif()
