@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "client/python/builtin_watch.h"
 #include "client/python/python_api.h"
 #include "client/python/span.h"
 
@@ -52,7 +53,7 @@ PyObject* RecordWithKeywords(const char* function, Py_ssize_t text_count,
       return nullptr;
   }
   record(texts.data(), pairs.get(), pair_count);
-  Py_RETURN_NONE;
+  return None();
 }
 
 PyObject* LogUsage(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t given,
@@ -83,7 +84,7 @@ PyObject* LogFirstUse(PyObject* /*module*/, PyObject* name) {
   const Text text(name);
   if (!text) return nullptr;
   ringside_log_usage_once(text.view(), nullptr, 0);
-  Py_RETURN_NONE;
+  return None();
 }
 
 PyObject* Value(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t given) {
@@ -93,7 +94,7 @@ PyObject* Value(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t giv
   const double number = PyFloat_AsDouble(arguments[1]);
   if (number == -1 && PyErr_Occurred() != nullptr) return nullptr;
   ringside_value(name.view(), number);
-  Py_RETURN_NONE;
+  return None();
 }
 
 template <bool kByProgram>
@@ -102,26 +103,26 @@ PyObject* SetRank(PyObject* /*module*/, PyObject* number) {
   if (PyArg_Parse(number, "i", &rank) == 0) return nullptr;
   if (kByProgram || !program_has_set_rank) ringside_set_rank(rank);
   program_has_set_rank |= kByProgram;
-  Py_RETURN_NONE;
+  return None();
 }
 
 PyObject* SetOptimizerListener(PyObject* /*module*/, PyObject* address) {
   optimizer_listener = reinterpret_cast<void (*)(uint64_t)>(PyLong_AsVoidPtr(address));
   if (PyErr_Occurred() != nullptr) return nullptr;
-  Py_RETURN_NONE;
+  return None();
 }
 
 // An optimizer's hook. In Python and through ctypes it would cost a step of 4 ms 0.4%.
 PyObject* NoteOptimizer(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t given) {
   if (!HasArguments("note_optimizer", given, 3)) return nullptr;
   if (optimizer_listener != nullptr) optimizer_listener(reinterpret_cast<uintptr_t>(arguments[0]));
-  Py_RETURN_NONE;
+  return None();
 }
 
 template <void (*kFunction)()>
 PyObject* CallClient(PyObject* /*self*/, PyObject* /*arguments*/) {
   kFunction();
-  Py_RETURN_NONE;
+  return None();
 }
 
 PyObject* NewCapture(PyObject* /*module*/, PyObject* /*arguments*/) {
@@ -138,7 +139,7 @@ PyType_Spec capture_spec = {"ringside._native.Capture", sizeof(PyObject), 0, Py_
 
 constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
-std::array<PyMethodDef, 17> functions = {{
+std::array<PyMethodDef, 18> functions = {{
     {"span", NewSpan, METH_O,
      "span($module, name, /)\n--\n\n"
      "Times a `with` block, or each call of the function that it decorates."},
@@ -161,6 +162,7 @@ std::array<PyMethodDef, 17> functions = {{
     {"set_detected_rank", SetRank<false>, METH_O, nullptr},
     {"announce_exit", CallClient<ringside_announce_exit>, METH_NOARGS, nullptr},
     {"log_first_use", LogFirstUse, METH_O, nullptr},
+    {"watch_builtin", WatchBuiltin, METH_VARARGS, nullptr},
     {"record_graph", AsMethod(RecordGraph), kWithKeywords, nullptr},
     {"set_fact", AsMethod(SetFact), kWithKeywords, nullptr},
     {"follow_tasks", FollowTasks, METH_O, nullptr},

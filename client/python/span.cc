@@ -123,7 +123,7 @@ PyObject* Enter(PyObject* object, PyObject* /*arguments*/) {
   }
   block->earlier = self->latest;
   self->latest = block;
-  Py_RETURN_NONE;
+  return None();
 }
 
 // Ends the latest block of this thread and task, or else the earliest of all.
@@ -132,13 +132,13 @@ PyObject* Exit(PyObject* object, PyObject* const* /*arguments*/, Py_ssize_t /*co
   const bool has_several = self->latest != nullptr && self->latest->earlier != nullptr;
   const TaskSpans* task = has_several ? FindTaskSpans(/*creates=*/false) : nullptr;
   OpenBlock** link = &self->latest;
-  if (*link == nullptr) Py_RETURN_NONE;
+  if (*link == nullptr) return None();
   while ((*link)->earlier != nullptr &&
          ((*link)->task != task || pthread_equal((*link)->thread, pthread_self()) == 0)) {
     link = &(*link)->earlier;
   }
   End(*link);
-  Py_RETURN_NONE;
+  return None();
 }
 
 PyObject* Decorate(PyObject* object, PyObject* arguments, PyObject* /*keywords*/) {
@@ -196,7 +196,7 @@ PyObject* FollowTasks(PyObject* /*module*/, PyObject* asyncio) {
       (get_running_loop = PyObject_GetAttrString(asyncio, "_get_running_loop")) == nullptr) {
     return nullptr;
   }
-  Py_RETURN_NONE;
+  return None();
 }
 
 }  // namespace ringside::python

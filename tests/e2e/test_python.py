@@ -236,6 +236,39 @@ def test_watches_any_callable(host, python):
     assert "pkg.misspelt" in facts["python.status"]
 
 
+# Before 3.12, None has a count of references that can run out.
+@pytest.mark.parametrize("python", [sys.executable, "/usr/bin/python3"])
+def test_no_call_costs_none_a_reference(host, python):
+    source = """
+        import sys, ringside, ringside._native as native
+        def call_all():
+            with ringside.span("a"), ringside.capture():
+                ringside.value("v", 1), ringside.step(), ringside.log_usage("u", key=1)
+                ringside.set_rank(0), ringside.resume(), native.note_optimizer(1, 2, 3)
+        for _ in range(100): call_all()
+        before = sys.getrefcount(None)
+        for _ in range(1000): call_all()
+        print(before - sys.getrefcount(None))
+        """
+    assert abs(int(record(host, source, python=python).stdout)) < 100
+
+
+def test_a_span_may_decorate_a_static_or_a_class_method(host):
+    source = """
+        import ringside
+        class Model:
+            @ringside.span("static")
+            @staticmethod
+            def double(x): return 2 * x
+            @ringside.span("class")
+            @classmethod
+            def name(cls): return cls.__name__
+        print(Model().double(2), Model().name())
+        """
+    assert record(host, source).stdout.split() == ["4", "Model"]
+    assert set(host.rows("spans")) == {"static", "class"}
+
+
 def test_a_name_that_nobody_used_says_which_jobs_are_unknown(host):
     def said(match):
         return " ".join(host.query("usage", "--match", match)["coverage"]["reasons"])

@@ -10,6 +10,10 @@ from ringside._native import span
 
 def decorate(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Returns a function of the same kind whose span lasts until its body has finished."""
+    kind = type(function)
+    if issubclass(kind, (staticmethod, classmethod)):
+        described: Any = function
+        return kind(decorate(name, described.__func__))
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with span(name):

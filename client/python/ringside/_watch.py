@@ -1,10 +1,10 @@
 """Records the first use of Python callables, named as `package.module.function`."""
 
 import sys
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 
 from ringside._imports import after_import
-from ringside._native import log_first_use, set_fact
+from ringside._native import log_first_use, set_fact, watch_builtin
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,8 +66,15 @@ def _arm(name: str, owner: object, attribute: str) -> None:
     if isinstance(target, type):
         own = vars(target)
         _arm(name, target, "__new__" if "__new__" in own and "__init__" not in own else "__init__")
-    elif attribute not in getattr(owner, "__dict__", {}) or not _monitor(name, target):
-        _set_tripwire(name, owner, attribute)
+        return
+    is_own = attribute in getattr(owner, "__dict__", {})
+    if is_own and (watch_builtin(target, name) or _monitor(name, target)):
+        return
+    if name.startswith("torch.") and isinstance(
+        target, (BuiltinFunctionType, MethodDescriptorType)
+    ):
+        raise TypeError("PyTorch would not know a stand-in for it, so look up its operator instead")
+    _set_tripwire(name, owner, attribute)
 
 
 def _monitor(name: str, target: "Any") -> bool:
