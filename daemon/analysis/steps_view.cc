@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -15,13 +16,40 @@
 namespace ringside::analysis {
 namespace {
 
+constexpr char kUnobserved[] = "unobserved";
+
 using StepRows = std::vector<const model::Row*>;
 
 size_t PlaceOfPhase(const std::string& name) {
   return std::ranges::find(model::kPhaseNames, name) - model::kPhaseNames.begin();
 }
 
+// What is left of the usual steps, if none of them was seen well enough to be divided whole.
+std::optional<model::Row> UnobservedPhase(const StepRows& rows) {
+  const model::Aggregate* usual = nullptr;
+  bool lacks_other = false;
+  double known_ns = 0;
+  for (const model::Row* row : rows) {
+    if (row->measure == model::measure::kUsual) usual = &row->aggregate;
+    if (row->measure != model::measure::kPerStep) continue;
+    known_ns += MeanOf(row->aggregate);
+    lacks_other |= row->name == model::kPhaseNames[model::kOther] && row->aggregate.count == 0;
+  }
+  if (usual == nullptr || !lacks_other) return std::nullopt;
+  model::Row rest{.name = kUnobserved, .measure = model::measure::kPerStep};
+  rest.aggregate.count = usual->count;
+  rest.aggregate.sum.Add(std::max(MeanOf(*usual) - known_ns, 0.0) *
+                         static_cast<double>(usual->count));
+  return rest;
+}
+
 void DescribeSteps(const Context& context, StepRows rows, v1::StepStats& steps) {
+  const std::optional<model::Row> unobserved = UnobservedPhase(rows);
+  if (unobserved) rows.push_back(&*unobserved);
+  std::erase_if(rows, [](const model::Row* row) {
+    return row->measure == model::measure::kUsual ||
+           (row->measure == model::measure::kPerStep && row->aggregate.count == 0);
+  });
   std::ranges::stable_sort(rows, {}, [](const model::Row* row) { return PlaceOfPhase(row->name); });
   double all_phases_ns = 0;
   for (const model::Row* row : rows) {
@@ -50,7 +78,8 @@ absl::Status ViewSteps(const Context& asked, const v1::StepsRequest& /*request*/
   RINGSIDE_RETURN_IF_ERROR(asked.RefuseOrder());
   // The steps of different programs have nothing in common.
   const Context context = asked.GroupedByDefault({.job = true, .run = true});
-  store::RowQuery query = context.RowsOf(model::kind::kStep, {kTime, kGpu, kPerStep});
+  store::RowQuery query =
+      context.RowsOf(model::kind::kStep, {kTime, kGpu, kPerStep, model::measure::kUsual});
   query.match.clear();
   RINGSIDE_ASSIGN_OR_RETURN(const store::RowSet found,
                             context.snapshot().Rows(context.scopes(), query));
