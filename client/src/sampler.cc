@@ -87,6 +87,12 @@ void Sampler::RestartFirstStep() {
   if (steps_ == 0 && Attach() != nullptr) last_step_ticks_ = Global().clock.Ticks();
 }
 
+void Sampler::TakeOverSteps() {
+  MarkUnusual();
+  // A program that marks its steps does so after the optimizer, which has just ended the first.
+  if (steps_ != 1) EndStep();
+}
+
 void Sampler::EndStep() {
   Region* region = Attach();
   if (region == nullptr) {
@@ -212,8 +218,9 @@ void Sampler::EndStretch(uint64_t now_ticks, bool is_step) {
 extern "C" {
 
 RINGSIDE_API void ringside_step() {
-  Global().hooks.steps_are_manual = true;
-  if (Sampler* sampler = CurrentSampler()) sampler->EndStep();
+  const bool takes_over = !Global().hooks.steps_are_manual.exchange(true);
+  if (Sampler* sampler = CurrentSampler())
+    takes_over ? sampler->TakeOverSteps() : sampler->EndStep();
 }
 
 RINGSIDE_API int ringside_auto_step() {

@@ -38,6 +38,8 @@ class Sampler {
 
   void RestartFirstStep();
   void EndStep();
+  // In place of the first EndStep that the program itself asks for.
+  void TakeOverSteps();
   void Poll();
   void BeginCapture();
   void EndCapture();

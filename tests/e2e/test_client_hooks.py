@@ -51,7 +51,8 @@ def test_the_daemon_pauses_one_origin_or_all(host):
 
 def test_the_programs_steps_override_detected_ones(host):
     play(host, "ManualStepsWin")
-    assert host.query("processes")["processes"][0]["last_step"] == 3
+    # Both ended the first step, and the program alone the second.
+    assert host.query("processes")["processes"][0]["last_step"] == 2
 
 
 def test_a_discarded_child_leaves_its_time_to_the_parent(host):

@@ -121,6 +121,22 @@ def test_a_child_forked_later_leaves_cupti_alone_and_repeats_nothing(host):
     assert counts(host) == {"parent": 10}
 
 
+def test_the_copy_of_cupti_that_the_process_has_is_preferred(host):
+    # A wheel may carry it under a name of its own, and another copy lies on the library path.
+    own = host.folder / "libcupti-1a2b.so.13"
+    own.write_bytes(
+        (STAND_INS / "libcupti.so.13").read_bytes().replace(b"libcupti.so.13", b"libcupti-so.13")
+    )
+    host.start_daemon()
+    program = LiveScript(host)
+    program.do(line("load", path=own), "init")
+    with open(f"/proc/{program.process.pid}/maps") as maps:
+        copies = {mapping.split()[-1] for mapping in maps if "libcupti" in mapping}
+    assert copies == {str(own)}
+    program.finish()
+    assert facts(host)["cuda.status"] == "on"
+
+
 def test_the_copy_of_cupti_beside_pip_s_packages_is_preferred(host):
     packages = host.folder / "site-packages"
     (packages / "nvidia/cu13/lib").mkdir(parents=True)

@@ -270,6 +270,36 @@ def test_the_budget_samples_whole_steps_and_never_scopes(host):
     assert facts(host)["torch.operators"] == "sampled"
 
 
+@pytest.fixture(scope="module")
+def watched(new_module_host):
+    host = new_module_host()
+    names = ["zeros", "sigmoid", "nn.functional.gelu", "erfinv", "Tensor.add"]
+    flags = ["--budget=0%", *(f"--watch=torch.{name}" for name in names)]
+    return host, record(host, SCRIPTS / "watched.py", flags=flags).stdout
+
+
+def test_watching_c_functions_keeps_their_identity(watched):
+    host, output = watched
+    assert output.split() == ["meta", "meta", "0.5"]
+    usage = host.rows("usage")
+    assert {"torch.zeros", "torch.nn.functional.gelu"} <= set(usage)
+    assert "torch.erfinv" not in usage
+    assert "cannot see torch.Tensor.add" in facts(host)["python.status"]
+
+
+def test_a_step_that_the_optimizer_and_the_program_both_end_counts_once(watched):
+    (steps,) = watched[0].query("steps")["steps"]
+    assert steps["time"]["count"] == 10
+
+
+def test_phases_that_were_never_sampled_leave_the_others_their_true_shares(watched):
+    (steps,) = watched[0].query("steps")["steps"]
+    found = by_name(steps["phases"])
+    assert not {"forward", "backward", "other"} & set(found)
+    assert found["unobserved"]["time"]["mean_ns"] > 20e6
+    assert sum(phase["share"] for phase in found.values()) == pytest.approx(1)
+
+
 def test_with_no_steps_the_budget_samples_windows_of_time(host):
     calls = int(record(host, SCRIPTS / "windows.py", flags=["--budget", "1%"]).stdout)
     assert 0 < counts(host)["aten::neg"] < calls
