@@ -21,6 +21,8 @@ constexpr double kLeastLag = 0.1;
 constexpr double kLagSigmas = 4;
 // Less than this is how a scheduler treats equal processes.
 constexpr double kLeastLagNs = 200'000;
+// The median of fewer may be one hiccup.
+constexpr uint64_t kLeastSteps = 3;
 // Each finds its span with a query of its own.
 constexpr size_t kMostExplained = 8;
 
@@ -131,7 +133,7 @@ absl::Status FindStragglers(const Context& run, const std::vector<Rank>& ranks,
                             v1::RanksResponse& response) {
   std::vector<const Rank*> stepping;
   for (const Rank& rank : ranks) {
-    if (rank.process != nullptr && rank.step.samples > 0) stepping.push_back(&rank);
+    if (rank.process != nullptr && rank.step.samples >= kLeastSteps) stepping.push_back(&rank);
   }
   if (stepping.size() < 2) return absl::OkStatus();
   const bool synchronous =
