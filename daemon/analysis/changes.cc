@@ -46,10 +46,36 @@ std::optional<CostPair> PairUp(const Profile& before, const Profile& after, cons
   return pair.Samples() > 0 && (!by_step || recurs) ? std::optional(pair) : std::nullopt;
 }
 
-std::vector<CostPair> PairAll(const Profile& before, const Profile& after, bool by_step) {
+// Without steps, calls tell nothing of a run's length, unless most names have the same number in
+// both runs. The runs then did the same work, and the others' extra calls are a cost.
+bool DifferInCallsForSameWork(const Profile& before, const Profile& after) {
+  constexpr uint64_t kFewCalls = 10;
+  size_t same = 0;
+  size_t common = 0;
+  bool differs = false;
+  for (const Profile* side : {&before, &after}) {
+    for (const auto& [key, unused] : side->parts) {
+      const auto [fewer, more] = std::minmax(before.PartOf(key).calls, after.PartOf(key).calls);
+      if (more < kFewCalls) continue;
+      common += fewer > 0 ? 1 : 0;
+      same += fewer == more ? 1 : 0;
+      differs |= key.first == part::kSpan && 2 * more >= 3 * fewer;
+    }
+  }
+  return differs && same > 0 && 2 * same >= common;
+}
+
+std::vector<CostPair> PairAll(const Profile& before, const Profile& after, const Comparison& how) {
+  const bool by_step = how.by_step;
   std::vector<CostPair> pairs;
+  const auto in_run = [](const Profile::Part& one) {
+    return one.per_call.Times(static_cast<double>(one.calls));
+  };
   const auto add = [&](const Profile::Key& key) {
-    if (auto pair = PairUp(before, after, key, by_step)) pairs.push_back(*std::move(pair));
+    if (how.by_run && key.first == part::kSpan) {
+      pairs.push_back({key, in_run(before.PartOf(key)), in_run(after.PartOf(key))});
+    } else if (auto pair = PairUp(before, after, key, by_step))
+      pairs.push_back(*std::move(pair));
   };
   for (const auto& [key, unused] : before.parts) add(key);
   for (const auto& [key, unused] : after.parts) {
@@ -175,13 +201,42 @@ std::optional<Change> FindStepChange(const Cost& before, const Cost& after,
   return FindChange(pair, bar) ? change : std::nullopt;
 }
 
+double ChangeInAll(const std::vector<CostPair>& pairs) {
+  double change_ns = 0;
+  for (const CostPair& pair : pairs)
+    change_ns += (pair.after.usual - pair.before.usual) * pair.weight;
+  return change_ns;
+}
+
+// A span that is put round old work, taken away or renamed moves time from one name to another,
+// and the whole, which changed by `whole_share`, does not follow.
+void DropRelabelled(double whole_share, std::vector<Change>& changes) {
+  std::vector<double> moved;
+  std::erase_if(changes, [&](const Change& change) {
+    const bool only_in_one = change.before_ns == 0 || change.after_ns == 0;
+    if (change.key.first != part::kSpan || !only_in_one ||
+        std::abs(whole_share) >= std::abs(change.share) / 2) {
+      return false;
+    }
+    moved.push_back(change.share);
+    return true;
+  });
+  std::erase_if(changes, [&](const Change& change) {
+    return change.key.first == part::kSpan && std::ranges::any_of(moved, [&](double share) {
+             return std::abs(change.share + share) < std::abs(share) / 4;
+           });
+  });
+}
+
 }  // namespace
 
 Comparison Compare(const Profile& before, const Profile& after, const CompareOptions& options) {
   const bool by_step = before.sampled_step.samples > 0 && after.sampled_step.samples > 0;
-  const std::vector<CostPair> pairs = PairAll(before, after, by_step);
+  Comparison comparison{.by_step = by_step,
+                        .by_run = !by_step && DifferInCallsForSameWork(before, after)};
+  const std::vector<CostPair> pairs = PairAll(before, after, comparison);
   const double whole_ns = WholeOf(before, pairs, by_step);
-  Comparison comparison{.by_step = by_step, .compared = pairs.size()};
+  comparison.compared = pairs.size();
   if (whole_ns <= 0) return comparison;
 
   const Bar bar{options, whole_ns, Noise(pairs, whole_ns, options.same_settings)};
@@ -191,13 +246,17 @@ Comparison Compare(const Profile& before, const Profile& after, const CompareOpt
   for (const CostPair& pair : pairs) {
     std::optional<Change> change = FindChange(pair, bar);
     if (!change) continue;
-    if (by_step) {
+    if (by_step || comparison.by_run) {
       change->before_ns *= pair.weight;
       change->after_ns *= pair.weight;
     }
     changes.push_back(*std::move(change));
   }
+  if (comparison.by_run) DropRelabelled(ChangeInAll(pairs) / whole_ns, changes);
   if (by_step) {
+    const double step_ns =
+        after.sampled_step.usual - (before.sampled_step.usual * comparison.drift);
+    if (whole_ns <= before.sampled_step.usual) DropRelabelled(step_ns / whole_ns, changes);
     if (auto change = FindUnsampledChange(before, after, changes, bar)) {
       std::erase_if(changes, [&](const Change& other) { return other.key == change->key; });
       changes.push_back(*std::move(change));

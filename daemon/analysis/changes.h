@@ -10,7 +10,7 @@ namespace ringside::analysis {
 
 struct Change {
   Profile::Key key;
-  // For each step, or for each call where Comparison::by_step is false.
+  // For each step, run or call, as the Comparison says.
   double before_ns = 0;
   double after_ns = 0;
   // Of the earlier step or run; negative for time gained.
@@ -20,6 +20,8 @@ struct Change {
 
 struct Comparison {
   bool by_step = false;
+  // Without steps: times are totals of the run, and not of one call.
+  bool by_run = false;
   double drift = 1;
   double noise_floor = 0;
   size_t compared = 0;

@@ -146,7 +146,8 @@ absl::Status ViewDiff(const Context& context, const v1::DiffRequest& request,
                .cpu_wait_before = CpuWaitShare(before.launch.processes).value_or(0),
                .cpu_wait_after = CpuWaitShare(after.launch.processes).value_or(0),
                .same_settings = HaveSameSettings(before.launch, after.launch)});
-  response.set_unit(comparison.by_step ? "step" : "call");
+  response.set_unit(comparison.by_run ? "run" : "call");
+  if (comparison.by_step) response.set_unit("step");
   response.set_drift(comparison.drift);
   response.set_noise_floor(comparison.noise_floor);
   response.set_compared(comparison.compared);

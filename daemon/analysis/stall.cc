@@ -90,12 +90,6 @@ void ExamineStall(const std::vector<Rank>& ranks, v1::RanksResponse& response) {
     most_collectives = std::max(most_collectives, rank.collectives());
     any_alive = any_alive || rank.state() == "running";
   }
-  // When all have ended, the others followed the first: a launcher kills them, or they fail.
-  const auto first_dead = std::ranges::min_element(ranks, {}, [](const Rank& rank) {
-    const bool died = rank.process != nullptr && rank.process->state() == "died";
-    return died ? NanosOf(rank.process->ended()) : INT64_MAX;
-  });
-
   std::map<std::string, std::vector<int32_t>> culprits;
   std::vector<int32_t> missing;
   for (v1::RankStats& rank : *response.mutable_ranks()) {
@@ -106,10 +100,20 @@ void ExamineStall(const std::vector<Rank>& ranks, v1::RanksResponse& response) {
     rank.set_steps_behind(most_steps - rank.last_step());
     rank.set_collectives_behind(most_collectives - rank.collectives());
   }
+  // One that left with all its work done holds nobody up. One that left early may have failed.
+  const auto is_ailing = [](const v1::RankStats& rank) {
+    return !Ailment(rank).empty() && (rank.state() != "exited" || !Arrears(rank).empty());
+  };
+  // When all have ended, the others followed the first: a launcher kills them, or they fail.
+  const auto first_ended = std::ranges::min_element(ranks, {}, [&](const Rank& rank) {
+    const bool failed = rank.process != nullptr && rank.process->has_ended() &&
+                        is_ailing(response.ranks(static_cast<int>(&rank - ranks.data())));
+    return failed ? NanosOf(rank.process->ended()) : INT64_MAX;
+  });
   // A rank that is one step behind may only be waiting in the last collective of that step.
   const auto is_ill = [&](const v1::RankStats& rank) {
-    return !Ailment(rank).empty() &&
-           (any_alive || rank.state() == "stopped" || rank.rank() == first_dead->number);
+    return is_ailing(rank) &&
+           (any_alive || rank.state() == "stopped" || rank.rank() == first_ended->number);
   };
   const bool any_ill = std::ranges::any_of(response.ranks(), is_ill);
   const auto progress = [](const v1::RankStats& rank) {

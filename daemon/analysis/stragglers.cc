@@ -23,6 +23,9 @@ constexpr double kLagSigmas = 4;
 constexpr double kLeastLagNs = 200'000;
 // The median of fewer may be one hiccup.
 constexpr uint64_t kLeastSteps = 3;
+// In a small run most ranks may be slow, and then the fastest is the measure.
+constexpr size_t kMostInSmallRun = 8;
+constexpr double kLeastLagOfMost = 0.3;
 // Each finds its span with a query of its own.
 constexpr size_t kMostExplained = 8;
 
@@ -135,14 +138,24 @@ absl::Status FindStragglers(const Context& run, const std::vector<Rank>& ranks,
   for (const Rank& rank : ranks) {
     if (rank.process != nullptr && rank.step.samples >= kLeastSteps) stepping.push_back(&rank);
   }
-  if (stepping.size() < 2) return absl::OkStatus();
+  if (stepping.size() < 2) {
+    response.mutable_coverage()->add_reasons(
+        "Fewer than two ranks have made enough steps, so their speeds were not compared.");
+    return absl::OkStatus();
+  }
   const bool synchronous =
       std::ranges::all_of(stepping, [](auto* one) { return one->wait.has_value(); });
   // The slowest first. Of two ranks, the usual one is so the faster.
   std::ranges::stable_sort(stepping, {}, [&](const Rank* rank) {
     return synchronous ? rank->wait.value_or(Cost()).mean : -rank->step.mean;
   });
-  const Rank& usual = *stepping[stepping.size() / 2];
+  const Rank* reference = stepping[stepping.size() / 2];
+  if (synchronous && stepping.size() <= kMostInSmallRun &&
+      LagBehind(*reference, *stepping.back(), synchronous).ns >=
+          kLeastLagOfMost * reference->step.usual) {
+    reference = stepping.back();
+  }
+  const Rank& usual = *reference;
 
   size_t explained = 0;
   for (const Rank* rank : stepping) {

@@ -1,5 +1,7 @@
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
+
 #include "daemon/cli/commands.h"
 #include "daemon/cli/findings.h"
 #include "daemon/cli/query.h"
@@ -7,6 +9,8 @@
 
 namespace ringside::cli {
 namespace {
+
+bool HasSteps(const v1::RankStats& rank) { return rank.step().count() > 0; }
 
 std::vector<Cell> RankCells(const v1::RankStats& rank) {
   v1::StepStats steps;
@@ -18,7 +22,7 @@ std::vector<Cell> RankCells(const v1::RankStats& rank) {
           Count(rank.collectives()).If(rank.has_collectives()),
           Duration(rank.step().p50_ns()).If(rank.step().has_p50_ns()),
           Duration(rank.wait_ns()).If(rank.has_wait_ns()),
-          Text(rank.straggler() ? "yes" : "no"),
+          Text(rank.straggler() ? "yes" : "no").If(rank.straggler() || HasSteps(rank)),
           Duration(rank.lost_ns()).If(rank.has_lost_ns()),
           Text(rank.phase()).If(!rank.phase().empty()),
           Text(PhasesText(steps)).If(!rank.phases().empty())};
@@ -27,7 +31,9 @@ std::vector<Cell> RankCells(const v1::RankStats& rank) {
 Tables RankTables(const v1::RanksResponse& response) {
   if (response.ranks().empty()) return {{.notes = {"No run with ranks was recorded."}}};
   Table verdict = FindingTable(response.findings(), true);
-  if (verdict.notes.empty()) verdict.notes = {"No rank stands out as slow."};
+  if (verdict.notes.empty() && std::ranges::any_of(response.ranks(), HasSteps)) {
+    verdict.notes = {"No rank stands out as slow."};
+  }
   verdict.columns.clear();
 
   Table ranks{.title = response.job() + "@" + response.run(),

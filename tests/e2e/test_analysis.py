@@ -228,6 +228,37 @@ def test_diff_without_steps_compares_calls_and_shows_causes(host, daemon):
     assert "Calls" not in text
 
 
+def test_diff_of_the_same_work_without_steps_counts_new_spans_and_calls(host, daemon):
+    same = [("span", "read", 4000), ("span", "reply", 1000)]
+    record(host, [*same, ("span", "decode", 2000)] * 40)
+    record(host, [*same, *[("span", "decode", 2000)] * 5, ("span", "verify", 20_000)] * 40)
+    answer = diff(host, "job")
+    assert (answer["unit"], names(answer["regressions"])) == ("run", ["verify", "decode"])
+    assert answer["regressions"][1]["after_ns"] == pytest.approx(400_000, rel=0.01)
+
+
+def test_diff_sees_no_change_in_a_span_that_is_new_round_old_work_or_renamed(host, daemon):
+    def run(job, name, more=0):
+        def work(trace, _):
+            start = trace.now
+            trace.spend("user_annotation", "read", 4000)
+            if name:
+                trace.add("user_annotation", name, trace.now, 4000 + more)
+            trace.now += 4001 + more
+            trace.add("user_annotation", "outer", start, trace.now - start)
+
+        load(host, job, Trace().steps(40, work))
+
+    run("bare", None)
+    run("wrapped", "decode")
+    run("renamed", "parse")
+    run("slower", "verify", more=8000)
+    for pair in (("bare", "wrapped"), ("wrapped", "bare"), ("wrapped", "renamed")):
+        answer = diff(host, *pair)
+        assert (answer["regressions"], answer["improvements"]) == ([], [])
+    assert names(diff(host, "wrapped", "slower")["regressions"]) == ["verify"]
+
+
 @pytest.mark.parametrize("timing", ["span", "later"])
 def test_diff_compares_explicit_times_wherever_they_end(host, daemon, timing):
     for steps, matmul_ns in ((3000, 1_000_000), (2000, 1_500_000)):
@@ -302,6 +333,39 @@ def test_the_span_of_a_straggler_is_found_in_steps_that_were_not_sampled(host, d
     load(host, "job", sampled_at_first(1000, rank=0), sampled_at_first(4000, rank=1))
     slow = host.query("ranks")["ranks"][0]
     assert (slow["rank"], slow["span"]) == (1, "read")
+
+
+def test_most_ranks_of_a_small_run_may_be_slow(host, daemon):
+    load(host, "job", *ranks_of([0, 9000, 9000]))
+    assert stragglers(host.query("ranks")) == [1, 2]
+
+
+def test_ranks_without_steps_are_not_cleared(host, daemon):
+    for rank in (0, 1):
+        record(host, [("span", "gloo:all_reduce", 10)], run="r", rank=rank)
+    assert "not compared" in " ".join(host.query("ranks")["coverage"]["reasons"])
+    assert "No rank stands out" not in host.cli("ranks").stdout
+
+
+def test_a_rank_that_fails_and_exits_is_blamed_and_not_the_one_killed_for_it(host, daemon):
+    ranks = [
+        Director(host, run="r", rank=rank).do(("span", "gloo:all_reduce", 10), ("step",))
+        for rank in (0, 1)
+    ]
+    ranks[0].do(("begin", "gloo:all_reduce"))
+    ranks[1].finish()
+    host.cli("status")
+    ranks[0].process.kill()
+    ranks[0].process.wait()
+    assert stragglers(host.query("ranks")) == [1]
+
+
+def test_ranks_that_have_finished_are_not_blamed_for_one_that_lingers(host, daemon):
+    ranks = [Director(host, run="r", rank=rank).do(*[("step",)] * 5) for rank in (0, 1)]
+    ranks[0].do(("begin", "save"))
+    ranks[1].finish()
+    answer = wait_for(lambda: (found := host.query("ranks"))["stalled"] and found, "the stall")
+    assert stragglers(answer) == []
 
 
 def test_equal_ranks_are_not_accused(host, daemon):
