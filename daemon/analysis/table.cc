@@ -8,6 +8,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -18,7 +19,7 @@ namespace ringside::analysis {
 namespace {
 
 struct TableOrder {
-  enum class Figure : uint8_t { kSum, kCount, kMean, kMax, kP99, kName };
+  using Figure = store::Ranking::Order;
 
   Figure figure = Figure::kSum;
   std::string measure;
@@ -55,31 +56,39 @@ double WeightOf(const model::Aggregate& aggregate, TableOrder::Figure figure) {
   return std::isnan(weight) ? kUnknown : weight;
 }
 
-// The names of the first rows, where the store can find them without reading all the others.
+// The names of the first rows, and maybe more, where the store can find them without reading all
+// the others. The first rows of all are among the first of their groups.
 absl::StatusOr<std::optional<store::RankedNames>> FindTopNames(const Context& context,
                                                                const TableSpec& spec,
                                                                const TableOrder& order) {
-  using enum TableOrder::Figure;
-  using StoreOrder = store::Ranking::Order;
-  if (context.limit() == SIZE_MAX || context.grouped() || !spec.key_attributes.empty() ||
-      spec.keeps_unmeasured || spec.keeps || order.figure == kMean || order.figure == kMax ||
-      order.figure == kP99) {
+  if (context.limit() == SIZE_MAX || context.interval_ns() > 0 || !spec.key_attributes.empty() ||
+      spec.keeps_unmeasured || spec.keeps) {
     return std::nullopt;
   }
+  std::map<model::Scope, std::vector<store::StoredScope>> groups;
+  for (const store::StoredScope& stored : context.scopes()) {
+    groups[context.GroupOf(stored.scope)].push_back(stored);
+  }
   const store::RowQuery query = context.RowsOf(spec.kind);
-  store::Ranking ranking{.measure = order.measure, .limit = context.limit()};
-  if (order.figure == kCount) ranking.order = StoreOrder::kCount;
-  if (order.figure == kName) ranking.order = StoreOrder::kName;
-  RINGSIDE_ASSIGN_OR_RETURN(store::RankedNames top,
-                            context.snapshot().TopNames(context.scopes(), query, ranking));
-  if (order.measure == spec.measures.front()) return top;
-  if (top.names.size() < context.limit()) return std::nullopt;
-
-  ranking.measure = spec.measures.front();
-  RINGSIDE_ASSIGN_OR_RETURN(store::RankedNames all,
-                            context.snapshot().TopNames(context.scopes(), query, ranking));
-  all.names = std::move(top.names);
-  return all;
+  store::RankedNames found;
+  std::set<std::string> names;
+  for (const auto& [group, scopes] : groups) {
+    store::Ranking ranking{order.measure, order.figure, 0, context.limit()};
+    RINGSIDE_ASSIGN_OR_RETURN(store::RankedNames top,
+                              context.snapshot().TopNames(scopes, query, ranking));
+    names.insert(top.names.begin(), top.names.end());
+    if (order.measure != spec.measures.front()) {
+      if (top.names.size() < context.limit()) return std::nullopt;
+      ranking.measure = spec.measures.front();
+      RINGSIDE_ASSIGN_OR_RETURN(top, context.snapshot().TopNames(scopes, query, ranking));
+    }
+    found.name_count += top.name_count;
+    found.totals.count += top.totals.count;
+    found.totals.recorded += top.totals.recorded;
+    found.totals.missing.Merge(top.totals.missing);
+  }
+  found.names.assign(names.begin(), names.end());
+  return found;
 }
 
 std::string KeyOf(const model::Row& row, const TableSpec& spec) {

@@ -116,8 +116,9 @@ struct RowSet {
 };
 
 struct Ranking {
-  // Sums and counts fall, names rise. Ties go by name.
-  enum class Order : uint8_t { kSum, kCount, kName };
+  // Figures fall, names rise. Ties go by name. The percentile of a name with several series is only
+  // bounded, so for kP99 the first page is followed by all other names that may belong on it.
+  enum class Order : uint8_t { kSum, kCount, kName, kMean, kMax, kP99 };
 
   // Takes the place of RowQuery::measures.
   std::string measure;

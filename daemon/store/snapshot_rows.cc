@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "daemon/model/status_macros.h"
@@ -94,9 +95,34 @@ std::vector<GroupedRow> RowsOf(Cells& cells, const Scan& scan, const std::string
 }
 
 struct NameWeight {
+  void Add(BlockReader& series, Ranking::Order order) {
+    using enum Ranking::Order;
+    const model::Aggregate& head = series.head();
+    ++parts;
+    if (order == kSum) weight += head.sum.rounded;
+    if (order == kCount) weight += static_cast<double>(head.count);
+    if (order == kMean) {
+      sum += head.sum.rounded;
+      count += head.count;
+      weight = count > 0 ? sum / static_cast<double>(count) : 0;
+    }
+    if (order != kMax && order != kP99) return;
+    if (parts == 1) weight = most = -std::numeric_limits<double>::infinity();
+    if (head.recorded.count == 0) return;
+    const model::Distribution& recorded = series.Whole().recorded;
+    const double figure = order == kMax ? recorded.max : recorded.Quantile(0.99);
+    most = std::max(most, figure);
+    // The percentile of all lies between those of the parts.
+    weight = order == kMax || count++ == 0 ? most : std::min(weight, figure);
+  }
+
+  // The least that the name's figure can be, and for percentiles the most.
   double weight = 0;
+  double most = 0;
+  double sum = 0;
+  uint64_t count = 0;
   uint32_t name = 0;
-  bool seen = false;
+  uint32_t parts = 0;
 };
 
 std::vector<std::string> PageOf(std::vector<NameWeight>& weights, const TextIndex& names,
@@ -117,6 +143,15 @@ std::vector<std::string> PageOf(std::vector<NameWeight>& weights, const TextInde
   std::sort(begin, end, heavier);
   std::vector<std::string> page;
   for (auto name = begin; name != end; ++name) page.emplace_back(names[name->name]);
+  if (ranking.order != Ranking::Order::kP99 || size == 0) return page;
+
+  // Merging may move a percentile within its bucket.
+  const bool is_exact =
+      std::all_of(begin, end, [](const NameWeight& name) { return name.parts == 1; });
+  const double bar = end[-1].weight - (0.04 * std::abs(end[-1].weight));
+  for (auto name = end; name != weights.end(); ++name) {
+    if ((name->parts > 1 || !is_exact) && name->most >= bar) page.emplace_back(names[name->name]);
+  }
   return page;
 }
 
@@ -149,18 +184,15 @@ absl::StatusOr<RankedNames> Snapshot::TopNames(ScopeList scopes, const RowQuery&
   RINGSIDE_RETURN_IF_ERROR(scan.status());
   RankedNames result;
   std::vector<NameWeight> weights;
-  const auto add = [&](uint32_t name, uint32_t /*variant*/, const BlockReader& series) {
+  const auto add = [&](uint32_t name, uint32_t /*variant*/, BlockReader& series) {
     const model::Aggregate& head = series.head();
     if (name >= weights.size()) weights.resize(std::max<size_t>(name + 1, 2 * weights.size()));
-    NameWeight& sum = weights[name];
-    sum.name = name;
-    sum.seen = true;
-    if (ranking.order == Ranking::Order::kSum) sum.weight += head.sum.rounded;
-    if (ranking.order == Ranking::Order::kCount) sum.weight += static_cast<double>(head.count);
     result.totals.count += head.count;
     result.totals.recorded += head.recorded.count;
     result.totals.missing.Merge(head.missing);
     result.totals.sum += head.sum.rounded;
+    weights[name].name = name;
+    weights[name].Add(series, ranking.order);
   };
   RINGSIDE_RETURN_IF_ERROR(database_.Catch([&] {
     for (const StoredScope& scope : scopes) {
@@ -170,7 +202,7 @@ absl::StatusOr<RankedNames> Snapshot::TopNames(ScopeList scopes, const RowQuery&
       }
     }
   }));
-  std::erase_if(weights, [](const NameWeight& name) { return !name.seen; });
+  std::erase_if(weights, [](const NameWeight& name) { return name.parts == 0; });
   result.name_count = weights.size();
   result.names = PageOf(weights, scan.names(), ranking);
   return result;

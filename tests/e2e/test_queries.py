@@ -1,6 +1,7 @@
 """The basic queries, and the filters, groups, orders and windows that they share."""
 
 import csv
+import random
 import statistics
 import time
 from datetime import UTC, datetime, timedelta
@@ -164,6 +165,23 @@ def test_values(host, daemon):
     assert (loss["count"], loss["sum"], loss["min"], loss["max"]) == (5, sum(numbers), -2.5, 1e6)
     assert loss["stddev"] == pytest.approx(statistics.pstdev(numbers))
     assert (loss["p50"], loss["p99"]) == pytest.approx((1, 1e6), rel=0.01)
+
+
+@pytest.mark.parametrize("grouping", [[], ["--group-by", "rank"]])
+def test_the_first_rows_of_each_order_are_those_of_the_whole_table(host, daemon, grouping):
+    chance = random.Random(1)
+    for rank in range(3):
+        spans = [
+            ("span", f"name.{chance.randrange(60 + 20 * rank)}", int(chance.lognormvariate(8, 1)))
+            for _ in range(6000)
+        ]
+        record(host, spans, run="r", rank=rank)
+    for order in ("total", "count", "mean", "max", "p99", "self", "name"):
+        whole = host.query("spans", "--sort", order, *grouping)
+        first = host.query("spans", "--sort", order, "--limit", 7, *grouping)
+        assert first["spans"] == whole["spans"][:7], order
+        assert first["page"]["total_rows"] == len(whole["spans"])
+        assert first["coverage"]["recorded"] == 18_000
 
 
 def test_values_that_are_out_of_range_are_no_fault_and_give_no_nan(host, daemon):
