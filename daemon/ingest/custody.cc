@@ -12,7 +12,7 @@
 namespace ringside::ingest {
 namespace {
 
-// No field can hold it.
+// Only the last field can hold it.
 constexpr absl::string_view kFieldSeparator("\0", 1);
 
 }  // namespace
@@ -27,10 +27,10 @@ Custodian Custodian::ThisDaemon(std::string host, const std::filesystem::path& r
 }
 
 store::Checkpoint EncodeCustody(const std::string& prefix, const Custody& custody) {
-  const auto& [by, process] = custody;
+  const auto& [by, process, sketch] = custody;
   return {std::string(store::kHoldPrefix) + prefix,
           absl::StrJoin(std::tie(by.host, by.boot, by.pid_namespace, by.runtime_dir, by.daemon.pid,
-                                 by.daemon.start_ticks, process.pid, process.start_ticks),
+                                 by.daemon.start_ticks, process.pid, process.start_ticks, sketch),
                         kFieldSeparator)};
 }
 
@@ -39,14 +39,17 @@ store::Checkpoint EndOfCustody(const std::string& prefix) {
 }
 
 std::optional<Custody> DecodeCustody(const std::string& value) {
-  const std::vector<std::string> fields = absl::StrSplit(value, kFieldSeparator);
-  if (fields.size() < 8) return std::nullopt;
+  constexpr size_t kSketchField = 8;
+  const std::vector<std::string> fields =
+      absl::StrSplit(value, absl::MaxSplits(kFieldSeparator, kSketchField));
+  if (fields.size() < kSketchField) return std::nullopt;
   Custody custody{{fields[0], fields[1], fields[2], fields[3]}};
   const auto read = [&](size_t at, ProcessMark& mark) {
     return absl::SimpleAtoi(fields[at], &mark.pid) &&
            absl::SimpleAtoi(fields[at + 1], &mark.start_ticks);
   };
   if (!read(4, custody.custodian.daemon) || !read(6, custody.process)) return std::nullopt;
+  if (fields.size() > kSketchField) custody.sketch = fields[kSketchField];
   return custody;
 }
 

@@ -26,6 +26,8 @@ struct Custodian {
 struct Custody {
   Custodian custodian;
   ProcessMark process;
+  // From stats::SketchOf, or empty. It stands in for the process's state until that is stored.
+  std::string sketch;
 };
 
 // `prefix` is that of the process's checkpoints.

@@ -33,8 +33,8 @@ class DrainLoop final : public Ingestor {
         gate_(std::move(options.listener), options.quotas, std::move(options.keeper),
               [this] { poller_.Wake(); }),
         committer_(store, [this] { poller_.Wake(); }),
-        roster_(services_, store, committer_, poller_, custodian_),
-        orphans_(store, custodian_) {}
+        orphans_(store, custodian_),
+        roster_(services_, store, committer_, poller_, custodian_, orphans_) {}
 
   ~DrainLoop() override {
     stopping_ = true;
@@ -124,10 +124,7 @@ class DrainLoop final : public Ingestor {
 
   void Attach(size_t most_arrivals) {
     for (; most_arrivals > 0 && gate_.has_arrivals(); --most_arrivals) {
-      std::optional<Delivery> delivery = gate_.Next();
-      if (!delivery) continue;
-      orphans_.Forget(CheckpointPrefix(delivery->account.uid, delivery->region->origin().id));
-      roster_.Attach(*std::move(delivery));
+      if (std::optional<Delivery> delivery = gate_.Next()) roster_.Attach(*std::move(delivery));
     }
   }
 
@@ -153,7 +150,7 @@ class DrainLoop final : public Ingestor {
     if (now_ns >= poll_due_ns_) {
       poll_due_ns_ = now_ns + kPollIntervalNs;
       roster_.Poll();
-      // Processes that end share a commit.
+      // Processes that begin or end share a commit.
       if (roster_.TakeUncommitted()) committer_.Commit(flushed_round_);
     }
     if (now_ns >= flush_due_ns_) {
@@ -197,8 +194,8 @@ class DrainLoop final : public Ingestor {
   Poller poller_;
   Gate gate_;
   Committer committer_;
-  Roster roster_;
   Orphans orphans_;
+  Roster roster_;
 
   int64_t poll_due_ns_ = 0;
   int64_t flush_due_ns_ = 0;

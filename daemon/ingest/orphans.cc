@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
+#include <google/protobuf/util/time_util.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -55,6 +56,19 @@ model::UniqueFd FindMemory(pid_t pid, const layout::RegionId& wanted) {
   return {};
 }
 
+store::StoredState FirstStateOf(const Custody& custody) {
+  v1::Process process;
+  if (custody.sketch.empty() || !process.ParseFromString(custody.sketch)) {
+    return {.scope = {.host = custody.custodian.host}};
+  }
+  store::StoredState first{
+      {process.user(), process.host(), process.job(), process.run()},
+      google::protobuf::util::TimeUtil::TimestampToNanoseconds(process.observed()),
+      {model::kind::kProcess, process.id(), custody.sketch}};
+  if (process.has_rank()) first.scope.rank = process.rank();
+  return first;
+}
+
 // Dated like the process's last state, so that it belongs to the end of the run.
 model::Update MarkAsLost(store::StoredState stored) {
   v1::Process process;
@@ -70,6 +84,15 @@ model::Update MarkAsLost(store::StoredState stored) {
 
 }  // namespace
 
+bool Orphans::HasLeftUs(const Custody& custody) const {
+  const Custodian& earlier = custody.custodian;
+  if (HasRebooted(earlier)) return earlier.host == us_.host;
+  // The same boot and socket are the same host, whatever it is called now.
+  return (earlier.host == us_.host || earlier.runtime_dir == us_.runtime_dir) &&
+         earlier.pid_namespace == us_.pid_namespace && custody.process.pid != 0 &&
+         earlier.daemon.IsGone();
+}
+
 void Orphans::Gather() {
   // The store reports its own faults, and the next daemon tries again.
   for (const store::Checkpoint& hold :
@@ -77,24 +100,27 @@ void Orphans::Gather() {
     const std::string prefix = hold.key.substr(store::kHoldPrefix.size());
     const std::optional<RegionKey> region = ParseCheckpointPrefix(prefix);
     const std::optional<Custody> custody = DecodeCustody(hold.value);
-    if (!region || !custody || custody->custodian.host != us_.host) continue;
-    const Custodian& earlier = custody->custodian;
-    if (HasRebooted(earlier) || (earlier.pid_namespace == us_.pid_namespace &&
-                                 custody->process.pid != 0 && earlier.daemon.IsGone())) {
-      orphans_.emplace(prefix, Orphan{hold, *custody, *region});
+    if (region && custody && HasLeftUs(*custody)) {
+      orphans_.emplace(prefix, Orphan{hold, *custody, *region, FirstStateOf(*custody)});
     }
   }
 }
 
 void Orphans::Fetch(Gate& gate) const {
   for (const auto& [prefix, orphan] : orphans_) {
-    const auto& [earlier, process] = orphan.custody;
+    const auto& [earlier, process, sketch] = orphan.custody;
     // Any other may yet find a daemon on its own socket, and two readers would count it twice.
     if (earlier.runtime_dir != us_.runtime_dir || HasEnded(orphan)) continue;
     if (model::UniqueFd memory = FindMemory(process.pid, orphan.region.id); memory.valid()) {
       gate.Add(orphan.region.uid, process.pid, orphan.region.id, std::move(memory));
     }
   }
+}
+
+std::optional<std::string> Orphans::Adopt(const std::string& prefix) {
+  const auto entry = orphans_.extract(prefix);
+  if (!entry) return std::nullopt;
+  return entry.mapped().first.scope.host;
 }
 
 std::vector<std::string> Orphans::Ended() const {
@@ -114,9 +140,10 @@ std::optional<Harvest> Orphans::Bury(const std::string& prefix) {
   if (!holds.ok() || holds->empty() || holds->front().value != orphan.hold.value) {
     return std::nullopt;
   }
-  const absl::StatusOr<store::StoredState> state =
-      store_.ReadState(model::UserName(orphan.region.uid), us_.host, model::kind::kProcess,
-                       RegionName(orphan.region.id));
+  absl::StatusOr<store::StoredState> state =
+      store_.ReadState(model::UserName(orphan.region.uid), orphan.first.scope.host,
+                       model::kind::kProcess, RegionName(orphan.region.id));
+  if (absl::IsNotFound(state.status())) state = orphan.first;
   return Harvest{{state.ok() ? MarkAsLost(*state) : model::Update()}, {EndOfCustody(prefix)}};
 }
 

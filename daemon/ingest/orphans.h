@@ -23,13 +23,14 @@ class Orphans {
   void Gather();
   // Gives the gate the memory of those that would look for this daemon.
   void Fetch(Gate& gate) const;
-  // Its region has come. `prefix` is that of its checkpoints.
-  void Forget(const std::string& prefix) { orphans_.erase(prefix); }
+  // Forgets one whose region has been accepted, and returns the host name that it is stored under.
+  // `prefix` is that of its checkpoints.
+  std::optional<std::string> Adopt(const std::string& prefix);
   bool empty() const { return orphans_.empty(); }
 
   // The prefixes of those that have ended. Their regions may still be on their way.
   std::vector<std::string> Ended() const;
-  // What is to be stored of one that has ended, unless it has been forgotten since.
+  // What is to be stored of one that has ended, unless it has been adopted since.
   std::optional<Harvest> Bury(const std::string& prefix);
 
  private:
@@ -37,9 +38,12 @@ class Orphans {
     store::Checkpoint hold;
     Custody custody;
     RegionKey region;
+    // Its process as it was first seen. Older custody gives only the scope's host.
+    store::StoredState first;
   };
 
   bool HasRebooted(const Custodian& custodian) const { return custodian.boot != us_.boot; }
+  bool HasLeftUs(const Custody& custody) const;
   bool HasEnded(const Orphan& orphan) const {
     return HasRebooted(orphan.custody.custodian) || orphan.custody.process.IsGone();
   }

@@ -57,6 +57,8 @@ class Producer final : private RegionReader::Sink {
 
   // The first harvest only sets the checkpoints, as its rows may have been stored before.
   void ForgoHistory() { forgoes_history_ = true; }
+  // Before the first pass. A process stays under the name that its host had when it was first read.
+  void KeepHost(std::string host) { source_.process.scope.host = std::move(host); }
   // By the wall clock, as the process read it.
   int64_t claimed_start_ns() const { return reader_.region().header().start_realtime_ns; }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "daemon/ingest/handshake.h"
+#include "daemon/stats/basic_reducers.h"
 
 namespace ringside::ingest {
 namespace {
@@ -15,12 +16,13 @@ constexpr char kConnectionQuotaReason[] =
 }  // namespace
 
 Roster::Roster(Producer::Services& services, store::Store& store, Committer& committer,
-               Poller& poller, const Custodian& custodian)
+               Poller& poller, const Custodian& custodian, Orphans& orphans)
     : services_(services),
       store_(store),
       committer_(committer),
       poller_(poller),
-      custodian_(custodian) {}
+      custodian_(custodian),
+      orphans_(orphans) {}
 
 Roster::~Roster() {
   for (auto& [prefix, member] : members_) Disconnect(member);
@@ -64,6 +66,8 @@ void Roster::Enrol(Delivery delivery, const std::string& prefix, Resumption resu
   Lease connection(account.connections);
   const bool refused = !connection.Take(1) && (lives || !watch.can_tell());
   if (refused) account.TurnAway(kConnectionQuotaReason, delivery.pid);
+  // One that is refused stays an orphan, so that its end is still noticed.
+  const std::optional<std::string> earlier_host = refused ? std::nullopt : orphans_.Adopt(prefix);
   if (refused || resumption.progress.finished) {
     account.closer.Hangup(std::move(delivery.socket));
     return;
@@ -71,6 +75,7 @@ void Roster::Enrol(Delivery delivery, const std::string& prefix, Resumption resu
   const bool resumed = resumption.known;
   auto producer = std::make_unique<Producer>(std::move(delivery.region), std::move(resumption),
                                              account, delivery.pid, services_);
+  if (earlier_host) producer->KeepHost(*earlier_host);
   // Only the checkpoints of a process that was taken to have ended can have expired (P3).
   if (!resumed && !lives && delivery.number != 1 &&
       producer->claimed_start_ns() <
@@ -83,7 +88,7 @@ void Roster::Enrol(Delivery delivery, const std::string& prefix, Resumption resu
                                   std::move(delivery.place), std::move(connection), delivery.pid,
                                   model::UniqueFd(), std::move(watch), std::move(producer)})
           .first->second;
-  member.resumed = resumed;
+  member.resumed = resumed || delivery.number != 1;
   if (member.watch.fd() >= 0) {
     poller_.Watch(member.watch.fd(), [this, &member] { CheckForEnd(member); });
   }
@@ -154,6 +159,11 @@ void Roster::Poll() {
   for (auto& [prefix, member] : members_) {
     if (member.watch.fd() < 0 && !member.socket.valid()) CheckForEnd(member);
     if (member.producer->HasEvents()) Request(member);
+    // Without this, the next daemon would not know of it. Most short processes are gone by now.
+    if (member.introduced && !member.ending && !member.in_custody) {
+      committer_.Add(WithCustody(member, {}));
+      has_uncommitted_ = true;
+    }
   }
 }
 
@@ -209,7 +219,8 @@ void Roster::Advance(Member& member) {
 Harvest Roster::WithCustody(Member& member, Harvest harvest) const {
   if (!std::exchange(member.in_custody, true)) {
     harvest.checkpoints.push_back(
-        EncodeCustody(member.prefix, {custodian_, ProcessMark::Of(member.pid)}));
+        EncodeCustody(member.prefix, {custodian_, ProcessMark::Of(member.pid),
+                                      stats::SketchOf(member.producer->process(), WallNs())}));
   }
   return harvest;
 }

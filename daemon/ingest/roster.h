@@ -11,6 +11,7 @@
 #include "daemon/ingest/custody.h"
 #include "daemon/ingest/fair_queue.h"
 #include "daemon/ingest/gate.h"
+#include "daemon/ingest/orphans.h"
 #include "daemon/ingest/poller.h"
 #include "daemon/ingest/process_watch.h"
 #include "daemon/ingest/producer.h"
@@ -21,16 +22,17 @@ namespace ringside::ingest {
 // P1: a region has one reader. Another delivery of it joins the first, or waits until the first's
 //     last harvest is stored, so that it finds the latest checkpoint.
 // P2: the keeper is given a region from before its delivery is acknowledged until all of it is
-// stored. P3: a process's checkpoints are held from the first of them until it has ended.
+//     stored.
+// P3: a process's checkpoints are held from its first poll or flush until it has ended.
 class Roster {
  public:
   Roster(Producer::Services& services, store::Store& store, Committer& committer, Poller& poller,
-         const Custodian& custodian);
+         const Custodian& custodian, Orphans& orphans);
   ~Roster();
 
   void Attach(Delivery delivery);
 
-  // Queues a pass for each producer that has events or has ended.
+  // Queues a pass for each producer that has events or has ended, and takes new ones into custody.
   void Poll();
   // Queues a pass and a flush for every producer, or with `stopping` their last ones.
   void BeginRound(bool stopping);
@@ -41,7 +43,7 @@ class Roster {
   bool has_work() const { return !queue_.empty(); }
   bool empty() const { return members_.empty() && waiting_.empty() && !has_uncommitted_; }
 
-  // Whether a producer has ended since the last call.
+  // Whether a producer has ended or been taken into custody since the last call.
   bool TakeUncommitted() { return std::exchange(has_uncommitted_, false); }
   // Lets go of the producers whose last harvest is stored.
   void Retire(const std::vector<std::string>& prefixes);
@@ -99,6 +101,7 @@ class Roster {
   Committer& committer_;
   Poller& poller_;
   const Custodian& custodian_;
+  Orphans& orphans_;
 
   // All three by the prefix of their checkpoints.
   std::map<std::string, Member> members_;

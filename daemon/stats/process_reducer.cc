@@ -28,6 +28,33 @@ const char* ProcessStateName(model::ProcessState state) {
   return "";
 }
 
+google::protobuf::Timestamp TimestampOf(int64_t time_ns) {
+  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(time_ns);
+}
+
+v1::Process DescribeProcess(const model::Process& process, int64_t now_ns) {
+  v1::Process message;
+  message.set_id(process.id);
+  message.set_pid(process.pid);
+  message.set_host(process.scope.host);
+  message.set_user(process.scope.owner);
+  message.set_job(process.scope.job);
+  message.set_run(process.scope.run);
+  if (process.scope.rank) message.set_rank(*process.scope.rank);
+  message.set_program(process.program);
+  message.set_state(ProcessStateName(process.state));
+  *message.mutable_started() = TimestampOf(process.started_ns);
+  if (process.ended_ns) *message.mutable_ended() = TimestampOf(*process.ended_ns);
+  *message.mutable_observed() = TimestampOf(now_ns);
+  if (process.steps > 0) message.set_last_step(process.steps);
+  if (process.last_step_ns) *message.mutable_last_step_time() = TimestampOf(*process.last_step_ns);
+  if (process.cpu_ns) message.set_cpu_ns(*process.cpu_ns);
+  if (process.cpu_wait_ns) message.set_cpu_wait_ns(*process.cpu_wait_ns);
+  message.mutable_labels()->insert(process.labels.begin(), process.labels.end());
+  message.mutable_facts()->insert(process.facts.begin(), process.facts.end());
+  return message;
+}
+
 class ProcessReducer final : public Reducer {
  public:
   void Add(const model::Source& /*source*/, const model::EventBatch& batch) override {
@@ -57,7 +84,8 @@ class ProcessReducer final : public Reducer {
         std::abs(update.time_ns - written_ns_) < kHeartbeatNs) {
       return;
     }
-    v1::Process message = Describe(process, update.time_ns);
+    v1::Process message = DescribeProcess(process, update.time_ns);
+    if (const std::optional<int64_t> usual_ns = UsualStepNs()) message.set_usual_step_ns(*usual_ns);
     message.set_stalled(stalled);
     message.set_thread_count(source.threads.size());
     ListOpenSpans(source, now_ns, message);
@@ -79,10 +107,6 @@ class ProcessReducer final : public Reducer {
   static constexpr size_t kListedAtEachEnd = 32;
   // Keeps a state well under what one gRPC message holds.
   static constexpr size_t kMostListedBytes = 1 << 20;
-
-  static google::protobuf::Timestamp TimestampOf(int64_t time_ns) {
-    return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(time_ns);
-  }
 
   bool SameAsWritten(const model::Process& process) const {
     const auto fields = [](const model::Process& of) {
@@ -109,31 +133,6 @@ class ProcessReducer final : public Reducer {
         static_cast<double>(*process.last_step_ns - process.started_ns) / process.steps);
     return static_cast<double>(now_ns - *process.last_step_ns) >
            std::max<double>({10 * usual_ns, 2.0 * longest_step_ns_, kShortestStallNs * 1.0});
-  }
-
-  v1::Process Describe(const model::Process& process, int64_t now_ns) const {
-    v1::Process message;
-    message.set_id(process.id);
-    message.set_pid(process.pid);
-    message.set_host(process.scope.host);
-    message.set_user(process.scope.owner);
-    message.set_job(process.scope.job);
-    message.set_run(process.scope.run);
-    if (process.scope.rank) message.set_rank(*process.scope.rank);
-    message.set_program(process.program);
-    message.set_state(ProcessStateName(process.state));
-    *message.mutable_started() = TimestampOf(process.started_ns);
-    if (process.ended_ns) *message.mutable_ended() = TimestampOf(*process.ended_ns);
-    *message.mutable_observed() = TimestampOf(now_ns);
-    if (process.steps > 0) message.set_last_step(process.steps);
-    if (process.last_step_ns)
-      *message.mutable_last_step_time() = TimestampOf(*process.last_step_ns);
-    if (const std::optional<int64_t> usual_ns = UsualStepNs()) message.set_usual_step_ns(*usual_ns);
-    if (process.cpu_ns) message.set_cpu_ns(*process.cpu_ns);
-    if (process.cpu_wait_ns) message.set_cpu_wait_ns(*process.cpu_wait_ns);
-    message.mutable_labels()->insert(process.labels.begin(), process.labels.end());
-    message.mutable_facts()->insert(process.facts.begin(), process.facts.end());
-    return message;
   }
 
   static void ListOpenSpans(const model::Source& source, int64_t now_ns, v1::Process& message) {
@@ -172,6 +171,13 @@ class ProcessReducer final : public Reducer {
 };
 
 }  // namespace
+
+std::string SketchOf(const model::Process& process, int64_t now_ns) {
+  v1::Process message = DescribeProcess(process, now_ns);
+  message.clear_labels();
+  message.clear_facts();
+  return message.SerializeAsString();
+}
 
 std::unique_ptr<Reducer> MakeProcessReducer() { return std::make_unique<ProcessReducer>(); }
 

@@ -44,7 +44,8 @@ constexpr auto kRemedies = std::to_array<Remedy>({
     {DropDetailStates, kAnyAge},    {DeleteOldScopes, kHourNs},
     {MergeLightNames, kAnyAge},     {MergeLightPermanentNames, kAnyAge},
     {DeleteLargeScopes, kAnyAge},   {MergeLightPermanentNames, kAnyAge},
-    {DeleteRemains, kAnyAge},
+    {DropDefinitions, kAnyAge},     {DeleteRemains, kAnyAge},
+    {DeleteEmptiedScopes, kAnyAge},
 });
 
 }  // namespace

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "daemon/model/kinds.h"
 #include "daemon/store/periods.h"
+#include "daemon/store/sorted_series.h"
 #include "daemon/store/store.h"
 #include "daemon/store/writer.h"
+#include "ringside/v1/process.pb.h"
 
 namespace ringside::store {
 namespace {
@@ -18,6 +21,9 @@ namespace {
 
 // A host may retry a batch after any outage, so its last number is kept far longer than its data.
 constexpr int64_t kKeepSequencesNs = 400 * kDayNs;
+
+constexpr char kEmptiedReason[] =
+    "The store was full, and deleted earlier records of a run that was still going on.";
 
 void CountLoss(Connection& connection, const std::string& owner, int64_t scopes, int64_t series) {
   connection.Run(
@@ -110,6 +116,48 @@ std::optional<StoredScope> RemainsOf(Connection& connection, int64_t scope, int6
       0, {row.Text(0), row.Text(1), row.Text(2)}, row.Int(3), row.Int(4), row.Int(5), true};
 }
 
+bool SaysRunning(const std::string& state) {
+  v1::Process process;
+  return process.ParseFromString(state) && process.state() == "running";
+}
+
+// Whether any process of the scope's run is.
+bool IsRunning(Connection& connection, int64_t scope) {
+  for (Results rows = connection.Select(
+           "SELECT content FROM scopes AS ours CROSS JOIN scopes AS peer USING (owner, job, run) "
+           "CROSS JOIN states ON scope = peer.id WHERE ours.id = ? AND kind = ?",
+           scope, std::string(model::kind::kProcess));
+       rows.Next();) {
+    if (SaysRunning(rows.Text(0))) return true;
+  }
+  return false;
+}
+
+// Leaves the running processes, the definitions, which are written only once, and a loss. Returns
+// whether there were records to lose.
+bool EmptyScope(Connection& connection, int64_t scope, int64_t last_ns) {
+  const bool had_rows = connection.Int("SELECT 1 FROM segments WHERE scope = ? AND kind != ?",
+                                       scope, std::string(model::kind::kLoss)) != 0;
+  std::vector<int64_t> states;
+  for (Results rows =
+           connection.Select("SELECT rowid, iif(kind = ?, content, '') FROM states WHERE scope = ?",
+                             std::string(model::kind::kProcess), scope);
+       rows.Next();) {
+    if (!SaysRunning(rows.Text(1))) states.push_back(rows.Int(0));
+  }
+  for (const int64_t state : states) connection.Run("DELETE FROM states WHERE rowid = ?", state);
+  connection.Run("DELETE FROM definition_uses WHERE scope = ? AND host_only", scope);
+  connection.Run("DELETE FROM segments WHERE scope = ?", scope);
+  // A window that reaches back to what is gone widens to the totals, and so meets the loss.
+  connection.Run("UPDATE scopes SET days_from_ns = max(days_from_ns, last_ns + 1) WHERE id = ?",
+                 scope);
+  model::Row loss{model::kind::kLoss, kEmptiedReason, model::measure::kCount};
+  loss.aggregate.first_seen_ns = loss.aggregate.last_seen_ns = last_ns;
+  const std::vector<const model::Row*> losses = {&loss};
+  WriteSegment(connection, {scope, loss.kind, Layer::kPast}, SortedSeries(losses));
+  return had_rows;
+}
+
 void DeleteScope(Connection& connection, int64_t scope, const Older& older, bool keep_permanent) {
   const std::optional<StoredScope> remains = RemainsOf(connection, scope, older.before_ns);
   if (!remains) return;
@@ -123,6 +171,10 @@ void DeleteScope(Connection& connection, int64_t scope, const Older& older, bool
       });
     });
     Compact(connection, kept);
+  }
+  if (older.owner && keep_permanent && IsRunning(connection, scope)) {
+    if (EmptyScope(connection, scope, remains->last_ns)) CountLoss(connection, *older.owner, 1, 0);
+    return;
   }
   connection.Run("DELETE FROM scopes WHERE id = ?", scope);
   if (older.owner) CountLoss(connection, *older.owner, 1, 0);
@@ -283,6 +335,27 @@ Chores DeleteRemains(Connection& connection, const Older& older) {
   return DeleteScopes(connection, older, false,
                       "SELECT id FROM scopes WHERE remains AND written_ns < ? AND owner = ? "
                       "ORDER BY written_ns");
+}
+
+Chores DropDefinitions(Connection& connection, const Older& older) {
+  Chores chores;
+  for (Results rows = connection.Select(
+           "SELECT id FROM definitions WHERE owner = ? ORDER BY length(content) DESC", older.owner);
+       rows.Next();) {
+    chores.emplace_back([id = rows.Int(0), owner = older.owner](Connection& writing) {
+      writing.Run(
+          "DELETE FROM definition_uses WHERE definition = "
+          "(SELECT id FROM definitions WHERE id = ? AND owner = ?)",
+          id, owner);
+    });
+  }
+  return chores;
+}
+
+Chores DeleteEmptiedScopes(Connection& connection, const Older& older) {
+  return DeleteScopes(
+      connection, older, false,
+      "SELECT id FROM scopes WHERE written_ns < ? AND owner = ? ORDER BY written_ns");
 }
 
 Chores ForgetBookkeeping(Connection& connection, const Older& older) {

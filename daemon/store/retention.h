@@ -31,6 +31,7 @@ Chores DropDays(Connection& connection, const Older& older);
 Chores DropDetailStates(Connection& connection, const Older& older);
 
 // Moves permanent rows to the remains of their job. The oldest go first, or else the largest.
+// A run that is still going on gives a quota only its rows and details, and its answers say so.
 Chores DeleteOldScopes(Connection& connection, const Older& older);
 Chores DeleteLargeScopes(Connection& connection, const Older& older);
 
@@ -39,6 +40,10 @@ Chores MergeLightNames(Connection& connection, const Older& older);
 Chores MergeLightPermanentNames(Connection& connection, const Older& older);
 
 Chores DeleteRemains(Connection& connection, const Older& older);
+
+// These take what is left of running runs.
+Chores DropDefinitions(Connection& connection, const Older& older);
+Chores DeleteEmptiedScopes(Connection& connection, const Older& older);
 
 // Checkpoints, and what is known of senders.
 Chores ForgetBookkeeping(Connection& connection, const Older& older);

@@ -9,11 +9,12 @@ import time
 import pytest
 from harness import wait_for
 from keeper import Keeper
-from producers import Scripted, counts, record
+from producers import Scripted, counts, record, start_with_quotas
 
 pytestmark = pytest.mark.sanitized
 
 MONTH_NS = 31 * 24 * 3600 * 10**9
+HOLDS = "SELECT 1 FROM checkpoints WHERE CAST(key AS TEXT) LIKE 'hold/%'"
 
 
 def states(host, command="processes", **options):
@@ -57,7 +58,7 @@ def test_the_next_daemon_fetches_a_quiet_process(host, daemon, end):
     kill(producer)
     [process] = host.query("processes")["processes"]
     assert (process["state"], process["open_spans"][0]["name"]) == ("died", "hung")
-    assert sql(host, "SELECT 1 FROM checkpoints WHERE key LIKE 'hold/%'") == []
+    assert sql(host, HOLDS) == []
 
 
 def test_one_that_ended_meanwhile_is_lost_and_says_so(host, daemon):
@@ -69,6 +70,51 @@ def test_one_that_ended_meanwhile_is_lost_and_says_so(host, daemon):
     assert states(host) == states(host, "runs") == ["lost"]
     assert counts(host) == {"a": 5}
     assert "no daemon held" in reasons(host)
+
+
+@pytest.mark.parametrize(
+    ("lives", "state", "counted"), [(True, "running", {"a": 5}), (False, "lost", {})]
+)
+def test_a_process_is_known_before_its_first_flush(host, daemon, lives, state, counted):
+    producer = Scripted(host, "spans", "a", 5, "wait", job="early")
+    wait_for(lambda: sql(host, HOLDS), "the custody")
+    daemon.kill()
+    assert sql(host, "SELECT 1 FROM states WHERE kind = 'process'") == []
+    if not lives:
+        kill(producer)
+    host.start_daemon()
+    assert counts(host) == counted
+    [process] = host.query("processes", "--job", "early")["processes"]
+    assert (process["state"], int(process["pid"])) == (state, producer.pid)
+    assert ("no daemon held" in reasons(host)) != lives
+
+
+def test_one_that_a_quota_refuses_is_lost_when_it_ends(host, daemon):
+    producers = [Scripted(host, "spans", "a", 5, "wait") for _ in range(2)]
+    assert counts(host) == {"a": 10}
+    daemon.stop()
+    start_with_quotas(host, connections=1)
+    assert host.query("status")["producers"]["attached"] == 1
+    for producer in producers:
+        kill(producer)
+    assert sorted(states(host)) == ["died", "lost"]
+    assert sql(host, HOLDS) == []
+
+
+@pytest.mark.parametrize(("lives", "state", "count"), [(True, "died", 11), (False, "lost", 5)])
+def test_a_new_host_name_abandons_no_process(host, daemon, lives, state, count):
+    producer = Scripted(host, "spans", "a", 5, "wait", "spans", "a", 6, "wait")
+    assert counts(host) == {"a": 5}
+    daemon.stop()
+    host.start_daemon("--host-name", "second").stop()
+    producer.go_on()
+    if not lives:
+        kill(producer)
+    host.start_daemon("--host-name", "third")
+    assert counts(host) == {"a": count}
+    kill(producer)
+    assert states(host) == [state]
+    assert sql(host, HOLDS) == []
 
 
 def test_a_daemon_on_another_socket_only_awaits_the_end(host, daemon):

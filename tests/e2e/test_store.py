@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from fleet import counts, record
 from harness import Daemon, wait_for
+from producers import Scripted
 
 
 def store_error(host):
@@ -123,3 +124,24 @@ def test_one_users_flood_fills_only_their_share_of_the_store(host):
     assert flooded["(other)"] > 30_000
     assert "gave up history" in flood.cli("doctor", status=None).stdout
     assert "gave up history" not in victim.cli("doctor", status=None).stdout
+
+
+def test_a_running_run_that_a_full_store_empties_says_so(host):
+    config = host.folder / "ringside.toml"
+    config.write_text("[store]\nmax_mib = 1\n")
+    host.start_daemon("--config", config)
+    work = ("dag", "net", "dag", "net", "spans", "keep", 5)
+    big = Scripted(host, *work, "names", 900, "wait", *work, "wait", job="big")
+    assert counts(host, "--job", "big", "--match", "keep") == {"keep": 5}
+    for number in range(300):
+        record(host, "names", f"other{number}-", 400, job=f"other{number}")
+        if not counts(host, "--job", "big", "--match", "keep"):
+            break
+    big.go_on()
+
+    assert counts(host, "--job", "big", "--match", "keep") == {"keep": 5}
+    for window in ((), ("--since", "1h")):
+        reasons = host.query("spans", "--job", "big", *window)["coverage"]["reasons"]
+        assert "The store was full" in " ".join(reasons)
+    assert "only" in host.cli("dags", "--job", "big").stdout
+    assert "did not reach" not in host.cli("dags", "--job", "big").stdout

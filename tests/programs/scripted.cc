@@ -21,6 +21,7 @@ constexpr char kUsage[] = R"(Commands:
   names COUNT        one such span for each of the names n0, n1, ...
   use NAME           a use
   steps COUNT        steps, each with a span "work" of exactly 1,000 ns
+  dag NAME           one run of a DAG with one operator
   open NAME          a span that stays open
   hang NAME          the same on a new thread of that name, which never ends
   threads COUNT      that many live threads, each with one span "thread"
@@ -70,6 +71,14 @@ void RunChildren(int64_t count) {
   }
 }
 
+void RunDag(const std::string& name) {
+  ringside::Dag dag(name);
+  const auto only = dag.AddOp("only");
+  ringside::DagRun run(dag);
+  run.Start(only);
+  run.End(only);
+}
+
 void Flood() {
   std::thread([] {
     while (true) {
@@ -99,6 +108,8 @@ int main(int /*argc*/, char** argv) {
         RecordMicrosecond("work");
         ringside::Step();
       }
+    } else if (command == "dag") {
+      RunDag(text());
     } else if (command == "open") {
       open_spans.emplace_back(text());
     } else if (command == "hang") {
