@@ -61,6 +61,7 @@ void Connection::Look(Region& region, int64_t interval_ns) {
   const int64_t now_ns = NowNs();
   if (last_look_ns_ != 0 && now_ns - last_look_ns_ < interval_ns) return;
   last_look_ns_ = now_ns;
+  queue_was_full_ = false;
   if (StillConnected()) return;
 
   const KeepErrno keep;
@@ -72,6 +73,15 @@ void Connection::Look(Region& region, int64_t interval_ns) {
   Path own;
   (own += layout::kUserFolderPrefix).AppendNumber(geteuid(), 10);
   if (IsPrivateFolder(own.Terminated())) TryFolder(region, own);
+}
+
+// All users share the socket's queue. It is full until the daemon has barred one who floods it.
+void Connection::LookLastTime(Region& region) {
+  constexpr int64_t kPatienceNs = 4'000'000;
+  const int64_t until_ns = NowNs() + kPatienceNs;
+  for (Look(region, 0); queue_was_full_ && NowNs() < until_ns; Look(region, 0)) {
+    Syscall(SYS_sched_yield);
+  }
 }
 
 bool Connection::TryFolder(Region& region, const Path& folder) {
@@ -105,6 +115,7 @@ bool Connection::TryFolder(Region& region, const Path& folder) {
   }
   socket_.Close();
   if (result == 0 && !deliverable) region.retired = true;
+  queue_was_full_ = result == -EAGAIN;
   // A daemon with a full backlog is still the one to use.
   return result == 0 || result == -EAGAIN;
 }

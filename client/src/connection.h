@@ -17,6 +17,8 @@ class Connection {
  public:
   // Delivers the region unless a daemon has it, or the last look was less than `interval_ns` ago.
   void Look(Region& region, int64_t interval_ns);
+  // The same at exit, after which there is no later look.
+  void LookLastTime(Region& region);
   // Asks the daemon for a pass.
   void Wake(Region& region);
   void Close();
@@ -50,6 +52,8 @@ class Connection {
   Listener listener_;
   // The daemon hung up, so it may not have the region. Otherwise the program closed the socket.
   bool hung_up_ = false;
+  // At the last look.
+  bool queue_was_full_ = false;
 };
 
 }  // namespace ringside::client

@@ -69,7 +69,7 @@ __attribute__((destructor(101))) void EndProcess() {
   if (region == nullptr) return;
   region->Header().exiting = 1;
   WithConnection([&](Connection& connection) {
-    connection.Look(*region, 0);
+    connection.LookLastTime(*region);
     connection.Close();
   });
 }
@@ -183,7 +183,7 @@ extern "C" RINGSIDE_API void ringside_announce_exit() {
   Region* region = CurrentRegion();
   if (region == nullptr) return;
   region->Header().exiting = 1;
-  WithConnection([&](Connection& connection) { connection.Look(*region, 0); });
+  WithConnection([&](Connection& connection) { connection.LookLastTime(*region); });
 }
 
 }  // namespace ringside::client

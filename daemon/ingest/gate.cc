@@ -26,6 +26,8 @@ constexpr char kPlacesReason[] =
     "More of the user's processes wait to be read than quotas.connections allows.";
 constexpr char kOpenFilesReason[] =
     "The daemon has more recording processes than its limit on open files allows.";
+constexpr char kFloodReason[] =
+    "The user flooded the daemon's socket, and could not connect to it for 10 s.";
 constexpr char kCrowdingReason[] =
     "The queue of the daemon's socket was full. A process that began and ended meanwhile may be "
     "missing.";
@@ -44,13 +46,14 @@ void TurnAway(Delivery& delivery, std::string_view reason) {
 
 }  // namespace
 
-Gate::Gate(model::UniqueFd listener, const Quotas& quotas, DescriptorKeeper keeper,
-           std::function<void()> on_arrival)
+Gate::Gate(model::UniqueFd listener, const std::filesystem::path& path, const Quotas& quotas,
+           DescriptorKeeper keeper, std::function<void()> on_arrival)
     : listener_(std::move(listener)),
       quotas_(quotas),
       keeper_(std::move(keeper)),
       on_arrival_(std::move(on_arrival)),
-      capacity_(ProducerCapacity()) {
+      capacity_(ProducerCapacity()),
+      bar_(path) {
   fcntl(listener_.get(), F_SETFL, fcntl(listener_.get(), F_GETFL) | O_NONBLOCK);
   for (NamedFd& kept : std::exchange(keeper_.kept, {})) TakeBack(std::move(kept));
 }
@@ -81,10 +84,11 @@ void Gate::Run() {
   std::unique_lock lock(mutex_);
   Listen();
   while (!closing_) {
-    const bool retries = stalled_;
+    const bool retries = stalled_ || !bar_.empty();
     lock.unlock();
     poller_.Wait(retries ? kRetryMs : -1, [&] { lock.lock(); });
     if (retries) Accept(kAcceptedAtOnce);
+    bar_.LiftExpired();
   }
 }
 
@@ -118,7 +122,10 @@ void Gate::Accept(int most) {
       spdlog::warn("processes wait to be accepted: {}", strerror(error));
     }
     if (was_stalled && !stalled_) Listen();
-    if (error == EAGAIN) accepted_in_a_row_ = 0;
+    if (error == EAGAIN) {
+      accepted_in_a_row_ = 0;
+      wasted_in_a_row_.clear();
+    }
     if (error != 0) return;
     // The kernel does not say whom it turned away, so every user is told.
     if (++accepted_in_a_row_ > kBacklog) {
@@ -156,7 +163,10 @@ void Gate::Admit(model::UniqueFd socket) {
   if (obstacle == nullptr) {
     silent_.emplace(number, std::move(delivery));
     Greet(number);
-  } else if (!absl::IsCancelled(ReceiveGreeting(number, delivery.account.closer).status())) {
+    return;
+  }
+  NoteWaste(delivery);
+  if (!absl::IsCancelled(ReceiveGreeting(number, delivery.account.closer).status())) {
     // Someone who only looks whether a daemon listens is no producer.
     TurnAway(delivery, obstacle);
   }
@@ -177,10 +187,22 @@ void Gate::Greet(int socket) {
     delivery.memory = std::move((*greeting)->memory);
     Keep(delivery, (*greeting)->region_id);
     Arrive(std::move(delivery));
-  } else if (absl::IsCancelled(greeting.status())) {
+    return;
+  }
+  NoteWaste(delivery);
+  if (absl::IsCancelled(greeting.status())) {
     delivery.account.closer.Hangup(std::move(delivery.socket));
   } else {
     TurnAway(delivery, std::string(greeting.status().message()));
+  }
+}
+
+void Gate::NoteWaste(const Delivery& delivery) {
+  Account& account = delivery.account;
+  if (++wasted_in_a_row_[account.uid] == kBacklog / 4 && bar_.Bar(account.uid)) {
+    account.TurnAway(kFloodReason, delivery.pid);
+    // The thread may be waiting with no timeout.
+    poller_.Wake();
   }
 }
 

@@ -18,6 +18,7 @@
 #include "daemon/ingest/poller.h"
 #include "daemon/ingest/region.h"
 #include "daemon/ingest/safekeeping.h"
+#include "daemon/ingest/socket_bar.h"
 #include "daemon/model/caller.h"
 
 namespace ringside::ingest {
@@ -41,8 +42,8 @@ struct Delivery {
 class Gate {
  public:
   // `on_arrival` is called, on either thread, when there is something for Next.
-  Gate(model::UniqueFd listener, const Quotas& quotas, DescriptorKeeper keeper,
-       std::function<void()> on_arrival);
+  Gate(model::UniqueFd listener, const std::filesystem::path& path, const Quotas& quotas,
+       DescriptorKeeper keeper, std::function<void()> on_arrival);
   ~Gate();
   bool valid() const { return poller_.valid(); }
 
@@ -77,6 +78,8 @@ class Gate {
   void Accept(int most);
   void Admit(model::UniqueFd socket);
   void Greet(int socket);
+  // For a connection that brings nothing.
+  void NoteWaste(const Delivery& delivery);
   void Keep(Delivery& delivery, const layout::RegionId& id);
   void Arrive(Delivery delivery);
 
@@ -101,6 +104,8 @@ class Gate {
   bool closing_ = false;
   // Since the socket's queue was last empty.
   int accepted_in_a_row_ = 0;
+  std::map<uid_t, int> wasted_in_a_row_;
+  SocketBar bar_;
   Refusal crowding_;
 
   std::thread thread_;

@@ -30,8 +30,8 @@ class DrainLoop final : public Ingestor {
       : flush_interval_ns_(std::chrono::nanoseconds(options.flush_interval).count()),
         custodian_(Custodian::ThisDaemon(options.host, options.runtime_dir)),
         services_{std::move(options.host), HostClock(), recorder},
-        gate_(std::move(options.listener), options.quotas, std::move(options.keeper),
-              [this] { poller_.Wake(); }),
+        gate_(std::move(options.listener), options.runtime_dir / layout::kSocketName,
+              options.quotas, std::move(options.keeper), [this] { poller_.Wake(); }),
         committer_(store, [this] { poller_.Wake(); }),
         orphans_(store, custodian_),
         roster_(services_, store, committer_, poller_, custodian_, orphans_) {}

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 
 import pytest
 from harness import BUILD, ROOT, tool, wait_for
@@ -22,6 +23,7 @@ def shared(new_module_host):
     flags = [f"-I{ROOT}/client/include", f"-L{BUILD}/lib", "-lringside"]
     host.execute("cc", ROOT / "tests/e2e/consumer/record.c", "-o", host.folder / "record", *flags)
     (host.folder / "record").chmod(0o755)
+    shutil.copy(host.program("connect_flood"), host.folder)
     return host.folder
 
 
@@ -89,6 +91,22 @@ def test_the_package_serves_every_user_their_own_data(machine):
     machine.run("dpkg", "--purge", "ringside")
     assert machine.show(SERVICE, "ActiveState") == "inactive"
     machine.run("test", "!", "-e", "/var/lib/ringside", "-a", "!", "-e", "/usr/lib/ringside")
+
+
+def test_the_service_can_bar_a_user_who_floods_its_socket(machine):
+    flood = ("/shared/connect_flood", "/run/ringside/ingest.sock")
+    signal_daemon(machine, "STOP")
+    assert machine.run(*flood, user="bob").strip() == "full"
+    signal_daemon(machine, "CONT")
+    machine.query("status", user="root")
+    assert machine.run(*flood, user="bob").strip() == "barred"
+    machine.run("/shared/record", input="100\n", user="alice")
+    assert counted(machine) == 100
+
+    # The socket outlives a daemon, and the bar must not.
+    wait_for_new_daemon(machine, signal_daemon(machine, "KILL"))
+    machine.run("/shared/record", input="100\n", user="bob")
+    assert counted(machine, "bob") == 100
 
 
 def test_a_record_starts_the_stopped_service(machine):

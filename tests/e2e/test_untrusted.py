@@ -207,6 +207,25 @@ def test_a_full_descriptor_store_has_room_for_another_user(host):
         assert counts(bystander) == {"a": 3}
 
 
+def test_a_user_who_floods_the_socket_is_barred_for_a_while(host, daemon):
+    flooder, bystander = users(host)
+    flood = [flooder.program("connect_flood"), host.runtime_dir / "ingest.sock"]
+    daemon.freeze()
+    assert flooder.execute(*flood).stdout == "full\n"
+    daemon.thaw()
+    assert "flooded" in refusals(flooder)
+    assert flooder.execute(*flood).stdout == "barred\n"
+    record(bystander, "spans", "mine", 5)
+    assert counts(bystander) == {"mine": 5}
+    assert "flooded" not in refusals(bystander)
+
+    wait_for(
+        lambda: "system.posix_acl_access" not in os.listxattr(flood[1]), "the bar to be lifted"
+    )
+    record(flooder, "spans", "again", 1)
+    assert counts(flooder) == {"again": 1}
+
+
 def test_a_flood_of_spans_costs_another_user_nothing(host):
     flooder, bystander = users(host)
     host.start_daemon()
