@@ -84,8 +84,10 @@ def test_a_signal_arrives_exactly_once(host, send):
 def test_ctrl_c_on_a_terminal_keeps_the_last_records(host):
     terminal, device = pty.openpty()
     program = [host.program("ticker"), "7", "wait"]
+    # A suite that runs in a shell's background has inherited that SIGINT is ignored.
     launcher = host.spawn(
-        "setsid", "--ctty", "--wait", host.binary, "run", "--", *program,
+        "env", "--default-signal", "setsid", "--ctty", "--wait",
+        host.binary, "run", "--", *program,
         stdin=device, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
     )  # fmt: skip
     assert launcher.stdout.readline() == "recorded\n"
