@@ -91,7 +91,7 @@ void FuzzHandshake(FuzzedDataProvider input) {
   if (input.ConsumeBool()) {
     keeper.kept.push_back({input.ConsumeRandomLengthString(12), AnyDescriptor(input)});
   }
-  Gate gate(std::move(listener), {.connections = 1}, std::move(keeper), [] {});
+  Gate gate(std::move(listener), /*path=*/"", {.connections = 1}, std::move(keeper), [] {});
 
   std::array<model::UniqueFd, 3> peers;
   for (int turn = 0; turn < 6 && input.remaining_bytes() > 0; ++turn) {
