@@ -38,7 +38,8 @@ if [[ ${2:-} == --all ]]; then
   run_suite "$folder" . tests/e2e -m 'not unsanitized' || status=1
 else
   build "$folder" sanitized
-  run_suite "$folder" '^(client|ingest|fuzz_.*)$' tests/e2e -m sanitized || status=1
+  run_suite "$folder" '^(client|ingest|fuzz_.*)$' tests/e2e -m 'sanitized and not unsanitized' ||
+    status=1
 fi
 if compgen -G "$reports/*" >/dev/null; then
   head -n 100 "$reports"/* >&2
