@@ -61,8 +61,8 @@ double WeightOf(const model::Aggregate& aggregate, TableOrder::Figure figure) {
 absl::StatusOr<std::optional<store::RankedNames>> FindTopNames(const Context& context,
                                                                const TableSpec& spec,
                                                                const TableOrder& order) {
-  if (context.limit() == SIZE_MAX || context.interval_ns() > 0 || !spec.key_attributes.empty() ||
-      spec.keeps_unmeasured || spec.keeps) {
+  if (context.limit() == SIZE_MAX || !spec.key_attributes.empty() || spec.keeps_unmeasured ||
+      spec.keeps) {
     return std::nullopt;
   }
   std::map<model::Scope, std::vector<store::StoredScope>> groups;

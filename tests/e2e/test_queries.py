@@ -167,7 +167,9 @@ def test_values(host, daemon):
     assert (loss["p50"], loss["p99"]) == pytest.approx((1, 1e6), rel=0.01)
 
 
-@pytest.mark.parametrize("grouping", [[], ["--group-by", "rank"]])
+@pytest.mark.parametrize(
+    "grouping", [[], ["--group-by", "rank"], ["--group-by", "rank", "--interval", "3000d"]]
+)
 def test_the_first_rows_of_each_order_are_those_of_the_whole_table(host, daemon, grouping):
     chance = random.Random(1)
     for rank in range(3):
